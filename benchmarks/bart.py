@@ -62,10 +62,8 @@ def cars():
 
 
 def friedman(num_rows, num_columns, seed=0):
-    rng = np.random.default_rng(seed)
-    x = rng.random((num_columns, num_rows))
-    f = 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]
-    return x.T, f + rng.normal(size=num_rows)
+    X, y, *_ = ff.simulate.friedman(num_rows, num_columns, seed=seed)
+    return X.to_numpy(), np.asarray(y)
 
 
 def bart_cars():

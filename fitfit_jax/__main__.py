@@ -1,3 +1,3 @@
-from fitfit_jax.cli import main
+from fitfit_jax.cli import run
 
-main()
+run()

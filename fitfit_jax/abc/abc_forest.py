@@ -6,16 +6,10 @@ from typing import Any
 
 from fitfit_jax.abc.copies import candidates, tree_copies
 from fitfit_jax.abc.result import AbcResult
-from fitfit_jax.abc.settings import (
-    Acceptance,
-    Discrepancy,
-    Recipe,
-    check_count,
-    check_share,
-    small_forest,
-)
+from fitfit_jax.abc.settings import Acceptance, Discrepancy, Recipe, small_forest
 from fitfit_jax.abc.simulation import simulate
 from fitfit_jax.abc.subsets import MAX_SPLIT_SHARE, SubsetPrior, beta_shapes
+from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.response import Outcome, encode_data
 
 LEAST_WARMUP = 200

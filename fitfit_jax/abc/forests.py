@@ -18,10 +18,14 @@ from fitfit_jax.forest.randomness import key_at
 from fitfit_jax.forest.sweep import State
 from fitfit_jax.forest.trees import Forest
 from fitfit_jax.models.bart_problem import Problem
+from fitfit_jax.runtime.batching import accelerates
 from fitfit_jax.runtime.compilation import compiled, single_kernel
+from fitfit_jax.runtime.devices import on_cpu
 
-_MAX_WIDTH = 25
-_BATCH_ROWS = 1 << 19  # over all its forests: bounds memory, and the wait for Ctrl-C
+# The most forests in a batch, and their most rows, which bound memory and the wait for Ctrl-C.
+_CPU_BATCH = 25, 1 << 19
+_ACCELERATOR_BATCH = 1000, 1 << 24
+_WIDE_WORK = 1 << 20  # rows x sweeps of one forest
 
 
 class Tasks(NamedTuple):
@@ -41,16 +45,22 @@ class Draws(NamedTuple):
     is_full: Bool[np.ndarray, " batch"]  # the chain stopped early, for want of slots
 
 
+def is_wide(problem: Problem) -> bool:
+    """Whether a thousand such forests repay the longer compilation for an accelerator."""
+    return problem.data.y.size * problem.settings.num_warmup >= _WIDE_WORK
+
+
 def batch_width(problem: Problem) -> int:
-    return int(np.clip(_BATCH_ROWS // problem.data.y.size, 1, _MAX_WIDTH))
+    forests, rows = _ACCELERATOR_BATCH if accelerates(wide=is_wide(problem)) else _CPU_BATCH
+    return int(np.clip(rows // problem.data.y.size, 1, forests))
 
 
 def draw_forests(
     problem: Problem, tasks: Tasks, max_split_share: float, num_slots: int | None = None
 ) -> Draws:
-    """Run up to `batch_width` chains. One whose trees fill up runs again with more slots."""
+    """Run a batch of chains. One whose trees fill up runs again with more slots."""
     count, start = len(tasks.key), problem.initial_state(num_slots)
-    padding = [(0, batch_width(problem) - count), (0, 0)]
+    padding = [(0, -count % batch_width(problem)), (0, 0)]
     draws = _run_chains(
         Tasks(*(np.pad(field, padding) for field in tasks)),
         count,
@@ -88,7 +98,7 @@ def _run_chains(
     *,
     binary: bool,
 ) -> Draws:
-    """The chains run in turn: their loops differ in length, which `vmap` would pad."""
+    """On the CPU the chains run in turn: their loops differ in length, which `vmap` would pad."""
 
     def run_chain(key: Array, state: State, data: Data, prior: Prior, end: Array) -> State:
         def goes_on(carry: tuple[Array, State]) -> Array:
@@ -111,4 +121,6 @@ def _run_chains(
         return from_row_values(state.fit), state.noise_variance, used, trees.is_full(state.forest)
 
     ends = jnp.where(jnp.arange(len(tasks.key)) < count, num_sweeps, 0)
+    if not on_cpu():
+        return Draws(*jax.vmap(draw)(tasks, ends))
     return Draws(*lax.map(lambda arguments: draw(*arguments), (tasks, ends)))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from fitfit_jax.data.display import Displayed
 from fitfit_jax.data.encoder import Encoder
+from fitfit_jax.data.table import listed
 from fitfit_jax.plots.inclusion import plot_inclusion
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 MAX_MODELS = 1_000
 _ROWS_SHOWN = 10
-_NAMES_SHOWN = 20
 
 
 class Tally(NamedTuple):
@@ -157,8 +157,3 @@ class InclusionResult(Displayed):
 
     def _names(self, flags: np.ndarray) -> tuple[str, ...]:
         return tuple(self.encoder.names[position] for position in np.flatnonzero(flags))
-
-
-def listed(names: Sequence[str]) -> str:
-    hidden = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {hidden:,} more" if hidden > 0 else "")

@@ -10,9 +10,9 @@ import numpy as np
 from fitfit_jax.abc.copies import candidates, tree_copies
 from fitfit_jax.abc.inclusion import MAX_MODELS, Tally
 from fitfit_jax.abc.linear_evidence import LinearEvidence
-from fitfit_jax.abc.settings import check_count, check_share
 from fitfit_jax.abc.subset_posterior import LEAST_DRAWS, SubsetPosterior, tally_chains
 from fitfit_jax.abc.subsets import beta_shapes, log_subset_prior
+from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.limits import check_draws_size
 from fitfit_jax.data.response import Outcome, encode_data
@@ -134,11 +134,17 @@ def _sample(
         subset = np.frombuffer(flags, bool)
         return evidence.of_subset(subset) + log_prior[np.count_nonzero(subset)]
 
+    @functools.lru_cache(1 << 8)
+    def log_odds_of_adding(flags: bytes) -> np.ndarray:
+        subset = np.frombuffer(flags, bool)
+        size = np.count_nonzero(subset)
+        return evidence.gains_from_adding(subset) + np.diff(log_prior[size : size + 2]).sum()
+
     draws = np.zeros((num_chains, num_draws, len(allowed)), bool)
     for chain, rng in zip(draws, np.random.default_rng(seed).spawn(num_chains), strict=True):
         subset = np.zeros(len(allowed), bool)
         for scan in range(-num_warmup, num_draws):
-            _scan(rng, subset, allowed, log_posterior)
+            _scan(rng, subset, allowed, log_posterior, log_odds_of_adding)
             chain[max(scan, 0)] = subset
     return tally_chains(draws, draws)
 
@@ -148,6 +154,7 @@ def _scan(
     subset: np.ndarray,
     allowed: np.ndarray,
     log_posterior: Callable[[bytes], float],
+    log_odds_of_adding: Callable[[bytes], np.ndarray],
 ) -> None:
     """Redraw each flag in place, then try swaps, which pass between correlated variables."""
 
@@ -159,8 +166,14 @@ def _scan(
 
     order = np.flatnonzero(allowed)
     # A logistic threshold makes a Gibbs step.
-    for variable, threshold in zip(order, rng.logistic(size=len(order)), strict=True):
-        try_flipping(variable, threshold)
+    thresholds = rng.logistic(size=len(order))
+    while len(order):
+        # Most variables of a wide table stay out, and all of those are passed over at once.
+        stays_out = log_odds_of_adding(subset.tobytes())[order] < thresholds
+        if stays_out[first := stays_out.argmin()]:
+            break
+        try_flipping(order[first], thresholds[first])
+        order, thresholds = order[first + 1 :], thresholds[first + 1 :]
     for threshold in -rng.exponential(size=_SWAPS):
         sides = np.flatnonzero(subset), np.flatnonzero(allowed & ~subset)
         if all(map(len, sides)):

@@ -11,8 +11,9 @@ import pandas as pd
 
 from fitfit_jax.abc.copies import candidates
 from fitfit_jax.abc.inclusion import InclusionResult, Tally, shares
-from fitfit_jax.abc.settings import Acceptance, Recipe, check_count, check_share
+from fitfit_jax.abc.settings import Acceptance, Recipe
 from fitfit_jax.abc.simulation import Simulations, simulate
+from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Response

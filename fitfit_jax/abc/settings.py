@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fitfit_jax.abc.subsets import SubsetPrior
+from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.models.bart import Bart
 
 Discrepancy = Callable[[np.ndarray, np.ndarray], Any]
@@ -74,18 +75,6 @@ def small_forest(prior: dict[str, Any], **run: Any) -> Bart:
             f"takes {', '.join(_PRIOR_SETTINGS)}."
         )
     return Bart(**run, **prior)
-
-
-def check_count(name: str, value: Any, *, least: int = 1) -> int:
-    if not isinstance(value, Integral) or value < least:
-        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
-
-
-def check_share(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise ValueError(f"{name} must be above 0 and at most 1, not {value!r}.")
-    return float(value)
 
 
 def _check_distance(name: str, value: Any) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitfit_jax.abc.forests import Tasks, batch_width, draw_forests
+from fitfit_jax.abc.forests import Tasks, batch_width, draw_forests, is_wide
 from fitfit_jax.abc.settings import Recipe
 from fitfit_jax.abc.subsets import draw_subset
 from fitfit_jax.data.design import Design
@@ -15,7 +15,7 @@ from fitfit_jax.data.limits import MAX_CELLS
 from fitfit_jax.data.response import Response
 from fitfit_jax.forest.bitsets import pack
 from fitfit_jax.models.bart_problem import Problem
-from fitfit_jax.runtime.batching import spread
+from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.progress import progress
 
 
@@ -46,11 +46,13 @@ def simulate(
             f"{2 * cells / 1e9:,.1f} GB. Ask for at most {MAX_CELLS // len(candidates):,}."
         )
     simulator = Simulator(recipe, Problem.of(recipe.forest, design, response), response, candidates)
-    width = batch_width(simulator.problem)
-    batches = [indices[start : start + width] for start in range(0, len(indices), width)]
     with progress("Simulating", len(indices)) as advance:
         parts = spread(
-            simulator, batches, executor=executor, on_result=lambda part: advance(len(part.used))
+            simulator,
+            in_pieces(indices, batch_width(simulator.problem)),
+            wide=is_wide(simulator.problem),
+            executor=executor,
+            on_result=lambda part: advance(len(part.used)),
         )
     return Simulations.join(*parts)
 

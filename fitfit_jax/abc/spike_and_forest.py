@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from fitfit_jax.abc.copies import candidates, tree_copies
-from fitfit_jax.abc.settings import check_count, check_share, small_forest
+from fitfit_jax.abc.settings import small_forest
 from fitfit_jax.abc.subset_chain import Subsets, run_subset_chain
 from fitfit_jax.abc.subset_posterior import LEAST_DRAWS, SubsetPosterior, tally_chains
 from fitfit_jax.abc.subsets import MAX_SPLIT_SHARE, beta_shapes
+from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.limits import check_draws_size
 from fitfit_jax.data.response import Outcome, encode_data
 from fitfit_jax.models.bart import chain_key

@@ -74,8 +74,7 @@ def run_subset_chain(
         )
         blocks.append(np.asarray(flags)[: int(reached) - done])
         if (done := int(reached)) < end:
-            roomier = trees.with_slots(state.forest, 2 * len(state.forest.leaf))
-            state = state._replace(forest=roomier)
+            state = state._replace(forest=trees.with_more_slots(state.forest))
     used, members = np.concatenate(blocks).swapaxes(0, 1)
     return used, members
 

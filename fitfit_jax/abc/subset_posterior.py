@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fitfit_jax.abc.inclusion import InclusionResult, Tally, listed
+from fitfit_jax.abc.inclusion import InclusionResult, Tally
 from fitfit_jax.data.encoder import Encoder
+from fitfit_jax.data.table import listed
 from fitfit_jax.models.diagnostics import effective_size
 
 LEAST_DRAWS = 10

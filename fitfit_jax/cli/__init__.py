@@ -1,5 +1,5 @@
 """The `fitfit` command."""
 
-from fitfit_jax.cli.app import main
+from fitfit_jax.cli.app import main, run
 
-__all__ = ["main"]
+__all__ = ["main", "run"]

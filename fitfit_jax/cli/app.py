@@ -1,5 +1,7 @@
 """The commands, and what a user sees when one fails."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -18,6 +20,13 @@ from fitfit_jax.cli.terminal import say
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo, select, abc, predict, read):
     app.command()(with_option_groups(command))
+
+
+def run() -> None:
+    """The `fitfit` process. Searching JAX's many objects for garbage would add a sixth to it."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

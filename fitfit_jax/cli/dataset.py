@@ -21,7 +21,7 @@ from fitfit_jax.data.cells import (
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import ManyClassesError, Response, encode_data
-from fitfit_jax.data.table import quoted
+from fitfit_jax.data.table import listed, quoted
 from fitfit_jax.data.text import AmbiguousTextError, Notation
 
 _NAMES_SHOWN = 50
@@ -42,9 +42,7 @@ class Dataset:
     def __str__(self) -> str:
         lines = list(self.notes)
         for reading, names in self.design.encoder.readings().items():
-            num_hidden = len(names) - _NAMES_SHOWN
-            more = f" and {num_hidden:,} more" if num_hidden > 0 else ""
-            line = f"  {reading}: {', '.join(names[:_NAMES_SHOWN])}{more}"
+            line = f"  {reading}: {listed(names, _NAMES_SHOWN)}"
             lines.append(textwrap.fill(line, 100, subsequent_indent="    ", break_on_hyphens=False))
         return "\n".join(lines)
 
@@ -61,12 +59,12 @@ class Dataset:
 
     def contents(self) -> dict[str, str]:
         """The levels or the range of the outcome and each variable, in which a misreading shows."""
-        contents = {self.response.name: _spread(pd.Series(self.response.values))}
+        contents = {self.response.name: _extent(pd.Series(self.response.values))}
         for variable, (_, column) in zip(
             self.design.encoder.variables, self.design.to_frame().items(), strict=True
         ):
             contents[variable.name] = (
-                quoted(variable.levels) if variable.is_factor else _spread(column)
+                quoted(variable.levels) if variable.is_factor else _extent(column)
             )
         return contents
 
@@ -130,7 +128,7 @@ def read_points(
     return frame.join(table.frame[labels])
 
 
-def _spread(column: pd.Series) -> str:
+def _extent(column: pd.Series) -> str:
     if column.isna().all():
         return "all missing"
     form = ".6g" if column.dtype.kind in "fb" else ""

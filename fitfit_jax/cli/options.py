@@ -76,8 +76,11 @@ class Forest:
     num_draws: Annotated[int | None, _forest("Draws in each chain.", "COUNT", min=1)] = None
     num_chains: Annotated[int | None, _forest("Independent chains.", "COUNT", min=1)] = None
     sparse: Annotated[
-        bool, _forest("A prior that favours few variables.", flag="--sparse/--no-sparse")
-    ] = True
+        bool | None, _forest("A prior that favours few variables.", flag="--sparse/--no-sparse")
+    ] = None
+    xbart: Annotated[
+        bool, _forest("Grow from the root: approximate, and quicker on many rows.", flag="--xbart")
+    ] = False
 
 
 @dataclass(frozen=True)

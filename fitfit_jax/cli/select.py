@@ -71,7 +71,7 @@ def select(
         tolerance=tolerance,
         method=method,
         max_size=max_size,
-        model=ff.Bart.for_selection(**given(vars(forest))),
+        model=_first_stage(forest),
         surrogate=getattr(ff, surrogate.title().replace("-", ""))(),
         check_signal=not skip_signal_check,
     )
@@ -90,6 +90,15 @@ def demo(outputs: Outputs, seed: Seed = 0) -> None:
         "The right answer is x1 to x5: the other five columns are noise.",
     )
     _select(Dataset(*encode_data(data.X, data.y), notes), outputs, seed)
+
+
+def _first_stage(forest: Forest) -> Any:
+    settings = given(vars(forest))
+    if not settings.pop("xbart"):
+        return ff.Bart.for_selection(**settings)
+    if settings.pop("sparse", False):
+        raise ValueError("--xbart has no sparsity prior: leave out --sparse.")
+    return ff.XBart(**settings)
 
 
 def _select(dataset: "Dataset", outputs: Outputs, seed: int, **options: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.data.checks import check_choice
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.table import check_known
 from fitfit_jax.data.variable import MISSING_LEVEL
@@ -104,8 +105,7 @@ class ColumnMap:
         ranks. "order" is "value", except that distinct values stay distinct in float32.
         A factor gets a column for each of its commonest levels.
         """
-        if scale not in get_args(Scale):
-            raise ValueError(f'scale must be "rank", "value" or "order", not {scale!r}.')
+        check_choice("scale", scale, get_args(Scale))
         columns: list[Column] = []
         for variable, values in zip(design.encoder.variables, design.values.T, strict=True):
             missing = np.isnan(values)

@@ -8,12 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fitfit_jax.data.cells import Cells, decode
-from fitfit_jax.data.variable import MISSING_BIN
 
 if TYPE_CHECKING:
     from fitfit_jax.data.encoder import Encoder
-
-__all__ = ["MISSING_BIN", "Design"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +51,15 @@ class Design:
         names = tuple(names)
         return Design(self.encoder.subset(names), self.values.T[self.encoder.positions(names)].T)
 
-    def bins(self) -> np.ndarray:
-        """Variables x rows in uint16: level codes, or the number of cuts below each value.
+    def bins(self, part: slice = slice(None)) -> np.ndarray:
+        """A `part` of the variables x rows: level codes, or the number of cuts below each value.
 
         Missing values get `MISSING_BIN`. A number that was never missing in training gets the bin
         of the training median instead, as no rule has learned where to send it.
         """
-        bins = np.empty(self.values.T.shape, np.uint16)
-        for row, variable, values in zip(bins, self.encoder.variables, self.values.T, strict=True):
+        variables, columns = self.encoder.variables[part], self.values.T[part]
+        bins = np.empty(columns.shape, np.uint16)
+        for row, variable, values in zip(bins, variables, columns, strict=True):
             row[:] = variable.bins(values)
         return bins
 

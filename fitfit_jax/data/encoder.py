@@ -14,9 +14,7 @@ from fitfit_jax.data.cells import Cells, read_cells, without_codes
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.table import as_frame, check_known, column_names, quoted
 from fitfit_jax.data.text import gist
-from fitfit_jax.data.variable import MISSING_BIN, Variable
-
-__all__ = ["MISSING_BIN", "Encoder", "Variable", "encode"]
+from fitfit_jax.data.variable import Variable
 
 # What pandas, R, readr and Arrow call an index that was saved without a name.
 _UNNAMED = re.compile(r"\s*|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_0__")

@@ -1,12 +1,13 @@
 """The outcome and the row weights, checked against the predictors."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from fitfit_jax.data.cells import level_name, read_cells
+from fitfit_jax.data.checks import check_choice
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import encode
 from fitfit_jax.data.limits import check_table_size
@@ -52,8 +53,7 @@ def encode_response(
     y: Any, *, outcome: str | None = None, classes: tuple[Any, ...] | None = None
 ) -> Response:
     """Encode an outcome. Pass a fitted model's `classes` to encode held-out labels as it did."""
-    if outcome not in (None, "continuous", "binary"):
-        raise ValueError(f"outcome must be 'continuous' or 'binary', not {outcome!r}.")
+    check_choice("outcome", outcome, (*get_args(Outcome), None))
     if isinstance(y, Response):
         if outcome in (None, y.outcome) and classes in (None, y.classes):
             return y

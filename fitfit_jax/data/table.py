@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,9 +45,14 @@ def check_known(names: Iterable[str], known: Sequence[str], problem: str) -> Non
     raise ValueError(f"{problem} {quoted(unknown)}. {hint}")
 
 
-def quoted(items: Sequence[Any], most: int = 8) -> str:
+def quoted(items: Sequence[Any]) -> str:
     """The first few items for a message, with any control characters escaped."""
-    shown = ", ".join(repr(item) for item in items[:most])
+    return listed(items, 8, repr)
+
+
+def listed(items: Sequence[Any], most: int = 20, show: Callable[[Any], str] = str) -> str:
+    """The first items, and a count of the rest."""
+    shown = ", ".join(map(show, items[:most]))
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 

@@ -17,6 +17,8 @@ from fitfit_jax.data.table import check_known
 from fitfit_jax.estimators.base import TableEstimator
 from fitfit_jax.selection.select import select
 
+_ABC: Any = abc_forest.__kwdefaults__
+
 
 class _Selector(SelectorMixin, TableEstimator):
     result_: Any
@@ -100,12 +102,12 @@ class AbcSelector(_Selector):
     def __init__(
         self,
         *,
-        num_simulations: int = 1000,
+        num_simulations: int = _ABC["num_simulations"],
         share: float | None = None,
         epsilon: float | None = None,
-        threshold: float = 0.5,
-        train_share: float = 0.5,
-        num_trees: int = 10,
+        threshold: float = _ABC["threshold"],
+        train_share: float = _ABC["train_share"],
+        num_trees: int = _ABC["num_trees"],
         num_warmup: int | None = None,
         outcome: str | None = None,
         random_state: Any = 0,

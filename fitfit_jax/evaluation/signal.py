@@ -28,13 +28,14 @@ class SignalCheck:
     """`z` is no wider than a standard normal when y is unrelated to X.
 
     It is that of a trend over `num_rows` rows in `variable`, which may name a product of two. If
-    that is None, it is that of held-out predictions.
+    that is None, it is that of held-out predictions. `is_plain` says that one column shows it.
     """
 
     z: float
     num_rows: int
     variable: str | None = None
     threshold: float = THRESHOLD
+    is_plain: bool = False
 
     @property
     def has_signal(self) -> bool:
@@ -93,9 +94,18 @@ def strongest_trend(design: Design, y: np.ndarray, weights: np.ndarray) -> Signa
     """Test the columns and levels one at a time, and then in pairs."""
     trends = Trends(design, y, weights)
     term, z = trends.of_a_column()
-    if z <= THRESHOLD:
-        term, z = trends.of_a_product()
+    if z > THRESHOLD:
+        return SignalCheck(z, len(y), term, is_plain=True)
+    term, z = trends.of_a_product()
     return SignalCheck(z, len(y), term)
+
+
+def suited_to(signal: SignalCheck | None, stage: FirstStage) -> FirstStage:
+    """Settle `k="auto"`. A learned k shrinks away a signal that no column shows by itself."""
+    is_hidden = signal is not None and signal.has_signal and not signal.is_plain
+    if is_hidden and isinstance(stage, Bart) and stage.k == "auto":
+        return replace(stage, k=Bart.k)
+    return stage
 
 
 def detector(stage: FirstStage) -> FirstStage:

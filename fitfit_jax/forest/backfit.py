@@ -11,16 +11,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int32
 
 from fitfit_jax.forest.bitsets import RowValues, keep
 from fitfit_jax.forest.data import Data
 from fitfit_jax.forest.indexing import get_at, set_at
-from fitfit_jax.forest.moves import Moves
+from fitfit_jax.forest.moves import Moves, is_accepted
 from fitfit_jax.forest.prior import Prior
 from fitfit_jax.forest.rules import rows_going_right
-from fitfit_jax.forest.sums import Sums, log_likelihood_ratio
+from fitfit_jax.forest.sums import Sums, draw_leaf
 from fitfit_jax.forest.trees import Forest
 from fitfit_jax.runtime.compilation import kernel_loop
 
@@ -100,7 +99,7 @@ class _Turn(NamedTuple):
 
         def measure_box(slot: Array, old: Measures) -> Measures:
             split = get_at(self.trial.split, slot, self.tree)
-            takes_rows = (slot != self.twig) & (slot != self.move.free)
+            takes_rows = (slot != self.move.twig) & (slot != self.move.free)
             divided = get_at(old.members, split.source)
             going_right = rows_going_right(self.data.predictors, split.rule)
             boxes = set_at(old.boxes, divided & going_right, slot)
@@ -126,17 +125,14 @@ class _Turn(NamedTuple):
         """The Metropolis-Hastings step, after which the winner takes its rows."""
         move, leaves, boxes = self.move, measures.leaves, measures.boxes
         node = get_at(leaves, move.split.source)
-        old = get_at(leaves, self.twig).only_if(move.removes)
-        in_both = self.data.weight(get_at(boxes, self.twig) & get_at(boxes, move.free))
-        new = get_at(leaves, move.free).plus(in_both * self.old_step(self.twig)).only_if(move.adds)
+        old = get_at(leaves, move.twig).only_if(move.removes)
+        in_both = self.data.weight(get_at(boxes, move.twig) & get_at(boxes, move.free))
+        new = get_at(leaves, move.free).plus(in_both * self.old_step(move.twig)).only_if(move.adds)
 
-        log_ratio = log_likelihood_ratio(node, old, new, self.noise_variance, self.shrinkage)
-        too_small = jnp.minimum(new.size, node.size - new.size) < self.prior.min_leaf_size
-        accepts = (log_ratio > move.threshold) & ~(move.adds & too_small)
-
+        accepts = is_accepted(move, node, old, new, self.noise_variance, self.prior)
         winner = jax.tree.map(functools.partial(jnp.where, accepts), new, old)
         # With no winner, this slot is one that is overwritten next or never read.
-        slot = jnp.where(accepts & move.adds, move.free, jnp.maximum(self.twig, move.split.source))
+        slot = jnp.where(accepts & move.adds, move.free, jnp.maximum(move.twig, move.split.source))
         leaves = set_at(set_at(leaves, winner, slot), node.less(winner), move.split.source)
         return accepts, measures._replace(leaves=leaves)
 
@@ -144,14 +140,12 @@ class _Turn(NamedTuple):
         """Draw each leaf's value, and take the change from the residual box by box."""
 
         def draw(slot: Array | int) -> Array:
-            leaf = get_at(measures.leaves, slot)
-            spread = lax.rsqrt(leaf.weight + self.shrinkage)
-            deviation = get_at(self.noise, slot, self.tree) * jnp.sqrt(self.noise_variance)
-            return (leaf.partial * spread + deviation) * spread
+            leaf, normal = get_at(measures.leaves, slot), get_at(self.noise, slot, self.tree)
+            return draw_leaf(leaf, normal, self.noise_variance, self.prior.leaf_variance)
 
         def update_box(slot: Array, fit: Fit) -> Fit:
             beside = get_at(fit.value, self.source(slot), self.tree)
-            drawn = jnp.where(accepts & (slot == self.twig), beside, draw(slot))
+            drawn = jnp.where(accepts & (slot == self.move.twig), beside, draw(slot))
             value = set_at(fit.value, drawn, slot, self.tree)
             change = self.step(value, slot) - self.old_step(slot)
             residual = fit.residual - keep(get_at(measures.boxes, slot), change)
@@ -162,15 +156,6 @@ class _Turn(NamedTuple):
         shift = fit.shift + first - get_at(self.trial.value, 0, self.tree)
         fit = fit._replace(shift=shift, value=set_at(fit.value, first, 0, self.tree))
         return kernel_loop(1, self.move.free + (accepts & self.move.adds), update_box, fit)
-
-    @property
-    def twig(self) -> Array:
-        """The slot of the split to remove; 0, which holds no split, if there is none."""
-        return jnp.where(self.move.removes, self.move.twig, 0)
-
-    @property
-    def shrinkage(self) -> Array:
-        return self.noise_variance / self.prior.leaf_variance
 
     def source(self, slot: Array) -> Array:
         return get_at(self.trial.split.source, slot, self.tree)

@@ -48,10 +48,6 @@ class Leaves(NamedTuple):
         positions = starts + np.arange(len(starts)) * num_trees
         return cls(counts[chosen], *(field.take(positions) for field in fields))
 
-    @classmethod
-    def join(cls, parts: Sequence["Leaves"]) -> "Leaves":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
 
 @dataclass(frozen=True, eq=False)
 class BoxSums:
@@ -81,27 +77,46 @@ class BoxSums:
         region = np.zeros(len(leaves.value), np.int32)
         boxes = np.full(num_draws * num_terms, -1, np.int32)
         steps = np.zeros(num_draws * num_terms, np.float32)
-        keys, generations = np.zeros(0, np.int64), []
+        distinct = _DistinctSplits()
         for slot in range(1, sizes.max()):
             trees = np.flatnonzero(sizes > slot)
             sizes, first, term = sizes[trees], first[trees], term[trees]
             here = first + slot
             source = first + leaves.source[here]
-            split, distinct = pd.factorize(
-                region[source].astype(np.int64) << 32 | leaves.rule[here]
-            )
-            split = split.astype(np.int32) + len(keys)
+            split = distinct.add_generation(region[source], leaves.rule[here])
             region[source], region[here] = 2 * split + 1, 2 * split + 2
             boxes[term], steps[term] = split, leaves.value[here] - leaves.value[source]
             term += 1
-            keys = np.concatenate([keys, distinct])
-            generations.append(len(keys))
 
-        boxes[boxes < 0] = len(keys)
+        boxes[boxes < 0] = len(distinct.keys)
         terms = (values.reshape(num_draws, num_terms) for values in (boxes, steps))
         constant = leaves.value[roots].reshape(leaves.num_leaves.shape).sum(axis=1, dtype=float)
-        parent, rule = (keys >> 32).astype(np.int32), keys.astype(np.int32)
-        return cls(parent, rule, np.array(generations, int), constant, *terms)
+        return cls(*distinct.fields(), constant, *terms)
+
+    @classmethod
+    def join(cls, parts: Sequence["BoxSums"]) -> "BoxSums":
+        """The draws of all the parts, with each box that they share stored once."""
+        starts = np.cumsum([0, *(len(part.rule) for part in parts)])
+        parent, rule, generation = np.concatenate(
+            [part._splits_from(start) for part, start in zip(parts, starts, strict=False)], axis=1
+        )
+        distinct, region = _DistinctSplits(), np.zeros(2 * len(rule) + 1, np.int32)
+        for number in range(generation.max(initial=-1) + 1):
+            old = np.flatnonzero(generation == number)
+            split = distinct.add_generation(region[parent[old]], rule[old])
+            region[2 * old + 1], region[2 * old + 2] = 2 * split + 1, 2 * split + 2
+
+        constant, padding = np.concatenate([part.constant for part in parts]), len(distinct.keys)
+        shape = len(constant), max(part.box.shape[1] for part in parts)
+        box, step, done = np.full(shape, padding, np.int32), np.zeros(shape, np.float32), 0
+        for part, renamed in zip(parts, np.split(region[1::2] // 2, starts[1:-1]), strict=True):
+            place = np.s_[done : done + len(part.box), : part.box.shape[1]]
+            box[place], step[place] = (
+                np.append(renamed, np.int32(padding)).take(part.box),
+                part.step,
+            )
+            done += len(part.box)
+        return cls(*distinct.fields(), constant, box, step)
 
     def take(self, draws: slice) -> "BoxSums":
         return replace(
@@ -121,3 +136,27 @@ class BoxSums:
     def split_variables(self, padding: int) -> np.ndarray:
         """The variable of each entry of `box`."""
         return np.pad(Rule.from_code(self.rule).variable, (0, 1), constant_values=padding)[self.box]
+
+    def _splits_from(self, start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each split's parent, rule and generation, were the splits numbered from `start`."""
+        generation = np.searchsorted(self.generations, np.arange(len(self.rule)), "right")
+        return self.parent + 2 * start * (self.parent > 0), self.rule, generation
+
+
+class _DistinctSplits:
+    """Numbers the pairs of a region and a rule, a generation at a time."""
+
+    def __init__(self) -> None:
+        self.keys = np.zeros(0, np.int64)
+        self.ends: list[int] = []
+
+    def add_generation(self, parent: np.ndarray, rule: np.ndarray) -> np.ndarray:
+        numbers, new = pd.factorize(parent.astype(np.int64) << 32 | rule)
+        numbers += len(self.keys)
+        self.keys = np.concatenate([self.keys, new])
+        self.ends.append(len(self.keys))
+        return numbers
+
+    def fields(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        parent, rule = (self.keys >> 32).astype(np.int32), self.keys.astype(np.int32)
+        return parent, rule, np.array(self.ends, int)

@@ -1,7 +1,7 @@
 """Run one chain in blocks of sweeps, giving its trees more slots whenever they need them."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
@@ -23,9 +23,10 @@ _BLOCK = 64
 _BLOCK_WORK = 1 << 31  # rows x trees x sweeps: under a second, so that Ctrl-C is heard
 
 
-class Trace(NamedTuple):
-    """One value for every sweep, warm-up included."""
+class Block(NamedTuple):
+    """Some sweeps in a row: the forests of those that are kept, and two values for every one."""
 
+    leaves: Leaves
     noise_variance: np.ndarray
     acceptance: np.ndarray
 
@@ -39,9 +40,8 @@ def run_chain(
     binary: bool,
     kept: np.ndarray,
     num_warmup: int = 0,
-    advance: Callable[[float], None] = lambda sweeps: None,
-) -> tuple[Leaves, Trace]:
-    """Run a sweep for each flag in `kept`, and return the forests of the flagged ones.
+) -> Iterator[Block]:
+    """Run a sweep for each flag in `kept`.
 
     A sweep's random numbers depend on its index and not on the number of slots, and no sweep
     starts with a full tree. The chain is therefore the one that unlimited slots would give.
@@ -53,21 +53,18 @@ def run_chain(
         end = min(start + block, len(kept))
         return _run_block(key, state, data, prior, start, end, num_warmup, binary=binary)
 
-    leaves, traces, done = [], [], 0
+    done = 0
     state, records = start_block(state, 0)
     while done < len(kept):
         stop_if_abandoned()
         reached, trace, snapshots = jax.device_get(records)
         start, done = done, int(reached)
         if done < min(start + block, len(kept)):
-            roomier = trees.with_slots(state.forest, 2 * len(state.forest.leaf))
-            state = state._replace(forest=roomier)
+            state = state._replace(forest=trees.with_more_slots(state.forest))
         if done < len(kept):
             state, records = start_block(state, done)  # it runs while the last block is stored
-        traces.append(Trace(*(values[: done - start] for values in trace)))
-        leaves.append(Leaves.of(snapshots, np.flatnonzero(kept[start:done])))
-        advance(done - start)
-    return Leaves.join(leaves), Trace(*map(np.concatenate, zip(*traces, strict=True)))
+        leaves = Leaves.of(snapshots, np.flatnonzero(kept[start:done]))
+        yield Block(leaves, *(values[: done - start] for values in trace))
 
 
 @functools.partial(compiled, static_argnames="binary")

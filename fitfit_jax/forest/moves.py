@@ -1,4 +1,4 @@
-"""Grow, prune and change: a proposal for every tree, and all of its ratio that needs no rows."""
+"""Grow, prune and change: a proposal for every tree, and the test that accepts it."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from fitfit_jax.forest import trees
 from fitfit_jax.forest.prior import OpenCuts, Prior, Tickets
 from fitfit_jax.forest.randomness import below, uniform
 from fitfit_jax.forest.rules import Predictors, Rule
+from fitfit_jax.forest.sums import Sums, log_likelihood_ratio
 from fitfit_jax.forest.trees import ByTree, Forest, SlotFlags, Split, count, pick
 
 GROW = PRUNE = 1 / 3  # the other moves change a cut; a single leaf always grows
@@ -23,7 +24,7 @@ class Moves(NamedTuple):
 
     removes: Bool[Array, " trees"]
     adds: Bool[Array, " trees"]
-    twig: ByTree  # the slot of the split to remove
+    twig: ByTree  # the slot of the split to remove; 0, which holds no split, if there is none
     free: ByTree  # the first free slot
     split: Split  # the split to add; its node and source hold for every kind of move
     threshold: Float[Array, " trees"]  # accept if the log likelihood ratio is above this
@@ -71,7 +72,17 @@ def propose(
     adds = ~prunes & is_open & (leaves < len(forest.leaf))
     removes = prunes | (adds & ~grows)
     threshold = jnp.where(adds | removes, jnp.log(uniform(accept_die) / ratio), jnp.inf)
-    return Moves(removes, adds, twig, leaves, split, threshold)
+    return Moves(removes, adds, twig * removes, leaves, split, threshold)
+
+
+def is_accepted(
+    move: Moves, node: Sums, old: Sums, new: Sums, noise_variance: Array, prior: Prior
+) -> Bool[Array, ""]:
+    """The Metropolis-Hastings test of sending `new` right from `node`, in place of `old`."""
+    shrinkage = noise_variance / prior.leaf_variance
+    log_ratio = log_likelihood_ratio(node, old, new, noise_variance, shrinkage)
+    too_small = jnp.minimum(new.size, node.size - new.size) < prior.min_leaf_size
+    return (log_ratio > move.threshold) & ~(move.adds & too_small)
 
 
 def apply(trial: Forest, moves: Moves, accepted: Bool[Array, " trees"]) -> Forest:

@@ -95,5 +95,6 @@ def _add_boxes(
         return total
 
     start = jnp.broadcast_to(constant[:, None, None], (len(box), WORD, TILE_WORDS))
-    total = from_row_values(lax.fori_loop(0, -(-num_terms // _TERMS_AT_ONCE), add_terms, start))
+    total = lax.fori_loop(0, -(-num_terms // _TERMS_AT_ONCE), add_terms, start)
+    total = jax.vmap(from_row_values)(total)
     return lax.erfc(-total / 2**0.5) / 2 if probit else total

@@ -58,14 +58,17 @@ def log_gamma(bits: UInt32[Array, "dice *batch"], shape: Array) -> Float[Array, 
 
     Each of the five tries passes 95 times in 100, so all fail about as rarely as a float rounds.
     """
-    x, log_u = normal(bits[1::2]), jnp.log(uniform(bits[2::2]))
     d = shape + 2 / 3
-    t = x * lax.rsqrt(9 * d)
-    # The test's usual form subtracts terms of size d, which single precision cannot afford.
-    series = t**4 * (-1 / 4 + t * (1 / 5 + t * (-1 / 6 + t / 7)))
-    remainder = jnp.where(abs(t) < 0.1, series, jnp.log1p(t) - t + t**2 / 2 - t**3 / 3)
-    passes = (t > -1) & (log_u < 3 * d * remainder)
-    chosen = jnp.zeros_like(t[0])
-    for passed, value in zip(passes, t, strict=True):
-        chosen = jnp.where(passed, value, chosen)
+
+    def attempt(chosen: Array, pair: Array) -> tuple[Array, None]:
+        t = normal(pair[0]) * lax.rsqrt(9 * d)
+        # The test's usual form subtracts terms of size d, which single precision cannot afford.
+        series = t**4 * (-1 / 4 + t * (1 / 5 + t * (-1 / 6 + t / 7)))
+        remainder = jnp.where(abs(t) < 0.1, series, jnp.log1p(t) - t + t**2 / 2 - t**3 / 3)
+        passes = (t > -1) & (jnp.log(uniform(pair[1])) < 3 * d * remainder)
+        return jnp.where(passes, t, chosen), None
+
+    # Unrolled, the tries would be too long a body for LLVM to vectorise.
+    pairs = bits[1:].reshape(-1, 2, *bits.shape[1:])
+    chosen, _ = lax.scan(attempt, jnp.zeros(bits.shape[1:], jnp.result_type(d, "float32")), pairs)
     return jnp.log(d) + 3 * jnp.log1p(chosen) + jnp.log(uniform(bits[0])) / shape

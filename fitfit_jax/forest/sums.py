@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array
 
 
@@ -22,6 +23,12 @@ class Sums(NamedTuple):
 
     def only_if(self, condition: Array) -> "Sums":
         return Sums(*(jnp.where(condition, field, 0) for field in self))
+
+
+def draw_leaf(leaf: Sums, normal: Array, noise_variance: Array, leaf_variance: Array) -> Array:
+    """A leaf's value from its normal posterior, given a standard normal."""
+    spread = lax.rsqrt(leaf.weight + noise_variance / leaf_variance)
+    return (leaf.partial * spread + normal * jnp.sqrt(noise_variance)) * spread
 
 
 def log_likelihood_ratio(

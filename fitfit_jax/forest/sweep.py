@@ -13,11 +13,13 @@ from fitfit_jax.forest import sparsity, trees
 from fitfit_jax.forest.backfit import backfit
 from fitfit_jax.forest.bitsets import RowValues, add_up
 from fitfit_jax.forest.data import Data
+from fitfit_jax.forest.dense_backfit import dense_backfit
 from fitfit_jax.forest.prior import Prior, Tickets, as_tickets
 from fitfit_jax.forest.randomness import GAMMA_DICE, log_gamma, normal, normal_above, roll
 from fitfit_jax.forest.sparsity import Sparsity
 from fitfit_jax.forest.trees import Forest
-from fitfit_jax.runtime.compilation import on_cpu, single_kernel
+from fitfit_jax.runtime.compilation import single_kernel
+from fitfit_jax.runtime.devices import on_cpu
 
 
 class State(NamedTuple):
@@ -89,7 +91,7 @@ def step(
     noise = lax.optimization_barrier(normal(slot_dice[:, 0].ravel())).reshape(num_slots, num_trees)
     given = prior._replace(leaf_variance=leaf_variance)
     # On the CPU, a batch of chains is fastest one after another, each with its own loop lengths.
-    fit_trees = sequential_vmap(single_kernel(backfit)) if on_cpu() else backfit
+    fit_trees = sequential_vmap(single_kernel(backfit)) if on_cpu() else dense_backfit
     accepted, value, residual = fit_trees(
         trial, moves, noise, residual, noise_variance, data, given
     )
@@ -118,13 +120,11 @@ def draw_variances(
     num_leaves = trees.num_leaves(forest).sum(dtype=jnp.float32)
     freedom = jnp.stack([prior.noise_df + data.size(data.rows), 1 + num_leaves])
     chi_squared = 2 * jnp.exp(log_gamma(dice, freedom / 2))
-    noise = (prior.noise_df * prior.noise_scale + data.total(residual**2, data.rows)) / chi_squared[
-        0
-    ]
-    leaf = (prior.leaf_scale + add_up(forest.value.ravel() ** 2)) / chi_squared[1]
-    return jnp.float32(1) if binary else noise, jnp.where(
-        prior.leaf_scale > 0, leaf, prior.leaf_variance
-    )
+    noise_squares = prior.noise_df * prior.noise_scale + data.total(residual**2, data.rows)
+    leaf_squares = prior.leaf_scale + add_up(forest.value.ravel() ** 2)
+    noise = jnp.float32(1) if binary else noise_squares / chi_squared[0]
+    leaf = jnp.where(prior.leaf_scale > 0, leaf_squares / chi_squared[1], prior.leaf_variance)
+    return noise, leaf
 
 
 def draw_latent_error(dice: Array, mean: RowValues, y: RowValues) -> RowValues:

@@ -49,10 +49,9 @@ def stumps(num_trees: int, num_slots: int) -> Forest:
     return Forest(splits, root, zeros.astype(np.float32))  # type: ignore[arg-type]
 
 
-def with_slots(forest: Forest, num_slots: int) -> Forest:
-    """The same trees with more room."""
-    padding = [(0, num_slots - len(forest.leaf)), (0, 0)]
-    return jax.tree.map(lambda field: np.pad(field, padding), forest)
+def with_more_slots(forest: Forest) -> Forest:
+    """The same trees with twice the room."""
+    return jax.tree.map(lambda field: np.pad(field, [(0, len(field)), (0, 0)]), forest)
 
 
 def is_full(forest: Forest) -> Bool[Array, ""]:

@@ -1,21 +1,23 @@
 """Bayesian additive regression trees: the default first stage."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import jax
 import numpy as np
 
+from fitfit_jax.data.checks import check_choice, check_count
 from fitfit_jax.data.response import Outcome
-from fitfit_jax.forest.boxes import Leaves
-from fitfit_jax.forest.chain import Trace, run_chain
+from fitfit_jax.forest.chain import Block, run_chain
 from fitfit_jax.forest.grow.runs import grown_start
 from fitfit_jax.models.bart_posterior import BartPosterior
 from fitfit_jax.models.bart_problem import Problem
-from fitfit_jax.models.tree_sum import TreeSum, check_whole, fit_table, growing_rng
+from fitfit_jax.models.tree_sum import TreeSum, fit_table, growing_rng
 
 Start = Literal["stumps", "grown"]
+
+_WIDE_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,7 @@ class Bart(TreeSum):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.start not in get_args(Start):
-            raise ValueError(f'start must be "stumps" or "grown", not {self.start!r}.')
+        check_choice("start", self.start, get_args(Start))
 
     @classmethod
     def for_selection(cls, **settings: Any) -> "Bart":
@@ -49,24 +50,18 @@ class Bart(TreeSum):
             "num_trees": 50,
             "num_warmup": 1000,
             "sparse": True,
-            "k": "learned",
+            "k": "auto",
         }
         return cls(**defaults | settings)
 
-    def brief(self) -> "Bart":
-        """One short chain of the same model, which shares its compiled code."""
-        warmup, draws = min(self.num_warmup, 100), min(self.num_draws, 100)
-        return replace(self, num_warmup=warmup, num_draws=draws, num_chains=1, thin=1)
+    def _is_wide(self, problem: Problem) -> bool:
+        # Each chain has a core to itself, but they take turns on an accelerator.
+        return problem.data.y.size >= _WIDE_ROWS * self.num_chains
 
     def _run_chain(
-        self,
-        problem: Problem,
-        seed: int,
-        index: int,
-        kept: np.ndarray,
-        advance: Callable[[float], None],
-    ) -> tuple[Leaves, Trace]:
-        state, data, prior = problem.initial_state(), problem.data, problem.prior
+        self, problem: Problem, seed: int, index: int, kept: np.ndarray
+    ) -> Iterator[Block]:
+        state, data, prior = problem.initial_state(sparse=self.sparse), problem.data, problem.prior
         if self.start == "grown":
             state = grown_start(growing_rng(seed, index), state, data, prior, binary=problem.binary)
         return run_chain(
@@ -77,13 +72,12 @@ class Bart(TreeSum):
             binary=problem.binary,
             kept=kept,
             num_warmup=self.num_warmup,
-            advance=advance,
         )
 
 
 def chain_key(seed: int, index: int) -> jax.Array:
     """The key of one chain. NumPy derives it, as doing so in JAX would compile."""
-    check_whole("seed", seed, 0)
+    check_count("seed", seed, least=0)
     words: Any = np.random.SeedSequence(int(seed), spawn_key=(index,)).generate_state(2)
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 

@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.response import Outcome, check_aligned, encode_data
 from fitfit_jax.forest import sweep
-from fitfit_jax.forest.bitsets import WORD, from_row_values
+from fitfit_jax.forest.bitsets import from_row_values, to_row_values
 from fitfit_jax.forest.sweep import Info, State
 from fitfit_jax.models.bart import Bart
 from fitfit_jax.models.bart_problem import Problem
@@ -24,10 +25,11 @@ class BartKernel:
     problem: Problem
     num_rows: int
     num_slots: int
+    sparse: bool
 
     def init(self, position: Any = None, rng_key: Array | None = None) -> State:
         """Single leaves at the mean of y. The arguments are BlackJAX's, and have no effect."""
-        return jax.device_put(self.problem.initial_state(self.num_slots))
+        return jax.device_put(self.problem.initial_state(self.num_slots, sparse=self.sparse))
 
     def step(self, rng_key: Array, state: State) -> tuple[State, Info]:
         """One sweep. If `info.overflow` is ever true, run again with more `num_slots`."""
@@ -36,8 +38,8 @@ class BartKernel:
 
     def fit(self, state: State) -> Float[Array, "*batch rows"]:
         """f at the training rows: in the units of y, or on the probit scale."""
-        trees = from_row_values(state.fit)[..., : self.num_rows]
-        return self.problem.centre + self.problem.scale * trees
+        trees = from_row_values(state.fit).reshape(*jnp.shape(state.noise_variance), -1)
+        return self.problem.centre + self.problem.scale * trees[..., : self.num_rows]
 
     def sigma(self, state: State) -> Float[Array, "*batch"]:
         """The error sd in the units of y; one for a binary y."""
@@ -48,8 +50,7 @@ class BartKernel:
         if self.problem.binary or jnp.shape(y) != (self.num_rows,):
             raise ValueError(f"with_response needs a continuous y of {self.num_rows} rows.")
         scaled = (jnp.asarray(y) - self.problem.centre) / self.problem.scale
-        padded = jnp.pad(scaled.astype(jnp.float32), (0, state.target.size - self.num_rows))
-        target = padded.reshape(-1, WORD).T
+        target = to_row_values(scaled, len(self.problem.data.rows))
         return state._replace(target=target, residual=target - state.fit)
 
 
@@ -65,9 +66,9 @@ def bart_kernel(
     """The sweep of `fit_bart(X, y, **settings)`, for trees of fewer than `num_slots` leaves."""
     check_aligned(X, weights, "weights")
     design, response = encode_data(X, y, outcome=outcome)
-    if num_slots < 2:
-        raise ValueError(f"num_slots must be 2 or more, not {num_slots!r}.")
+    check_count("num_slots", num_slots, least=2)
     if response.outcome == "binary" and weights is not None:
         raise ValueError("bart_kernel takes no weights for a binary y: repeat the rows instead.")
-    problem = Problem.of(Bart(**settings), design, response, weights)
-    return BartKernel(problem, design.num_rows, num_slots)
+    model = Bart(**settings)
+    problem = Problem.of(model, design, response, weights)
+    return BartKernel(problem, design.num_rows, num_slots, model.sparse)

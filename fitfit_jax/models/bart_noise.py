@@ -29,9 +29,15 @@ def least_squares_sigma(design: Design, y: np.ndarray, weights: np.ndarray) -> f
 
 def noise_scale(rough_sigma: float, df: float, quantile: float) -> float:
     """The scale at which the prior puts `quantile` of its mass below the rough sigma."""
+    return rough_sigma**2 * _chi_squared_exceeded(df, quantile) / df
+
+
+def _chi_squared_exceeded(df: float, probability: float) -> float:
+    if (df, probability) == (3, 0.9):  # the default: importing SciPy is a tenth of a short command
+        return 0.5843743741551831
     from scipy.special import chdtri
 
-    return float(rough_sigma**2 * chdtri(df, quantile) / df)
+    return float(chdtri(df, probability))
 
 
 def _linear_columns(design: Design) -> np.ndarray:

@@ -9,20 +9,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fitfit_jax.data.design import MISSING_BIN, Design
+from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Response, check_weights, repeat_rows
+from fitfit_jax.data.variable import MISSING_BIN
 from fitfit_jax.forest import sweep
 from fitfit_jax.forest.bitsets import pack, padded_words, to_row_values
 from fitfit_jax.forest.data import Data
 from fitfit_jax.forest.prior import Prior
 from fitfit_jax.forest.rules import Predictors, bit_planes
 from fitfit_jax.models.bart_noise import least_squares_sigma, noise_scale
+from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.compilation import padded_size
+from fitfit_jax.runtime.devices import on_cpu
 
 if TYPE_CHECKING:
     from fitfit_jax.models.tree_sum import TreeSum
 
+_CELLS_A_TASK = 1 << 17
 _MAX_WEIGHT_RATIO = 1_000_000
 _FIRST_K, _K_SCALE = 2.0, 10.0  # a learned k starts at the first, and is half-normal a priori
 
@@ -74,7 +78,7 @@ class Problem:
         relative = to_row_values(weights, num_words) if np.ptp(weights[used]) else None
         data: Any = (predictors, pack(used, num_words), to_row_values(y, num_words), relative)
         variance_at_one = (3.0 if binary else 0.5) ** 2 / settings.num_trees
-        learns_k = settings.k == "learned"
+        learns_k = isinstance(settings.k, str)
         split_weights = np.zeros(len(predictors.num_cuts))
         split_weights[: len(design.names)] = _split_weights(settings.split_weights, design.encoder)
         values = {
@@ -94,28 +98,34 @@ class Problem:
             settings, Data(*data), Prior(**prior), binary, centre, scale, sigma_unit, rough_sigma
         )
 
-    def initial_state(self, num_slots: int | None = None) -> sweep.State:
+    def initial_state(self, num_slots: int | None = None, *, sparse: bool = False) -> sweep.State:
         """Single leaves. Slots cost little beside many rows, where trees also grow larger."""
-        rows = self.data.y.size
+        rows = self.data.y.size if on_cpu() else 0  # an accelerator pays for every slot
         return sweep.init(
             self.data,
             self.prior,
             np.float32(self.rough_sigma**2),  # type: ignore[arg-type]
             num_trees=self.settings.num_trees,
             num_slots=num_slots or (16 if rows <= 1 << 13 else 32 if rows <= 1 << 16 else 64),
-            sparse=getattr(self.settings, "sparse", False),
+            sparse=sparse,
         )
 
 
 def bin_predictors(design: Design, num_words: int, num_variables: int) -> Predictors:
     """The design's bins as bits, padded with empty rows and with variables that have no cuts."""
-    variables, bins = design.encoder.variables, design.bins()
+    variables = design.encoder.variables
     is_factor = np.array([variable.is_factor for variable in variables], bool)
     # A factor's missing values are one of its levels; a number's get a last cut to themselves.
     has_missing = np.array([variable.has_missing for variable in variables], bool) & ~is_factor
     num_cuts = np.array([len(v.levels) or len(v.cuts) for v in variables], np.int32) + has_missing
     num_cuts *= np.array([not variable.is_constant for variable in variables], bool)
-    planes = bit_planes(bins, bins == MISSING_BIN, int(num_cuts.max(initial=0)), num_words)
+
+    def planes_of(part: range) -> np.ndarray:
+        bins = design.bins(slice(part.start, part.stop))
+        return bit_planes(bins, bins == MISSING_BIN, int(num_cuts.max(initial=0)), num_words)
+
+    width = -(-_CELLS_A_TASK // max(design.num_rows, 1))
+    planes = np.concatenate(spread(planes_of, in_pieces(range(len(variables)), width)))
     padded: Any = (
         np.pad(field, [(0, num_variables - len(variables))] + [(0, 0)] * (field.ndim - 1))
         for field in (planes, num_cuts, is_factor, has_missing)

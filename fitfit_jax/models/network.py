@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.columns import ColumnMap
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
@@ -30,9 +31,7 @@ class NeuralNet:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            least = 20 if name == "num_warmup" else 1
-            if not isinstance(value, int | np.integer) or value < least:
-                raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+            check_count(name, value, least=20 if name == "num_warmup" else 1)
 
     def sample(
         self, design: Design, response: Response, *, weights: np.ndarray | None, seed: int

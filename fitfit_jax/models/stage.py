@@ -6,6 +6,7 @@ import numpy as np
 
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Outcome, Response
+from fitfit_jax.models.bart import Bart
 from fitfit_jax.models.estimator import EstimatorStage
 from fitfit_jax.models.external import DrawArray, ForeignPosterior, Predictor
 from fitfit_jax.models.protocol import FirstStage, Posterior
@@ -14,8 +15,6 @@ from fitfit_jax.models.protocol import FirstStage, Posterior
 def as_first_stage(model: Any) -> FirstStage | None:
     """The model to fit: BART for None. Gives None if `model` is already fitted."""
     if model is None:
-        from fitfit_jax.models.bart import Bart
-
         return Bart.for_selection()
     if isinstance(model, type):
         raise TypeError(f"model is a class; pass an instance, such as {model.__name__}()")

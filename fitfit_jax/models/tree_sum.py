@@ -1,18 +1,19 @@
 """What BART and XBART share: the model of a sum of trees, and chains gathered as a posterior."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.limits import MAX_CELLS
 from fitfit_jax.data.response import Outcome, Response, check_aligned, encode_data
-from fitfit_jax.forest.boxes import BoxSums, Leaves
-from fitfit_jax.forest.chain import Trace
+from fitfit_jax.forest.boxes import BoxSums
+from fitfit_jax.forest.chain import Block
 from fitfit_jax.models.bart_posterior import BartPosterior
 from fitfit_jax.models.bart_problem import Problem
 from fitfit_jax.runtime.batching import spread
@@ -35,6 +36,7 @@ class TreeSum(ABC):
             variables, or a mapping by name in which the others get one. Zero bars a variable.
         k: The range of y spans 2k prior standard deviations of f. Larger values shrink more.
             "learned" gives k a half-normal prior, which helps where the signal is weak.
+            "auto" is the same, except that `select` uses 2 for a signal in no single column.
         base: A node at depth d splits with prior probability `base / (1 + d) ** power`.
         power: See `base`.
         min_leaf_size: The fewest training rows in a leaf.
@@ -48,7 +50,7 @@ class TreeSum(ABC):
     num_chains: int = 4
     thin: int = 1
     split_weights: Any = None
-    k: float | Literal["learned"] = 2.0
+    k: float | Literal["learned", "auto"] = 2.0
     base: float = 0.95
     power: float = 2.0
     min_leaf_size: int = 5
@@ -56,14 +58,15 @@ class TreeSum(ABC):
     sigma_quantile: float = 0.9
 
     is_approximate: ClassVar[bool] = False
+    _brief_run: ClassVar[tuple[int, int]] = 100, 100  # the most warm-up sweeps and draws
 
     def __post_init__(self) -> None:
         counts = {"num_trees": 1, "num_draws": 1, "num_chains": 1, "thin": 1}
         for name, least in (counts | {"num_warmup": 0, "min_leaf_size": 0}).items():
-            check_whole(name, getattr(self, name), least)
+            check_count(name, getattr(self, name), least=least)
         ends = {"k": np.inf, "power": np.inf, "sigma_df": np.inf, "base": 1, "sigma_quantile": 1}
         for name, end in ends.items():
-            if (name, getattr(self, name)) == ("k", "learned"):
+            if name == "k" and self.k in ("learned", "auto"):
                 continue
             if not isinstance(value := getattr(self, name), Real) or not 0 < float(value) < end:
                 raise ValueError(f"{name} must lie strictly between 0 and {end}, not {value!r}.")
@@ -77,21 +80,28 @@ class TreeSum(ABC):
         self, design: Design, response: Response, *, weights: np.ndarray | None, seed: int
     ) -> BartPosterior:
         """Run the chains on encoded data. Rows of weight zero are left out."""
-        check_whole("seed", seed, 0)
+        check_count("seed", seed, least=0)
         problem = Problem.of(self, design, response, weights)
         since_warmup = np.arange(self.num_warmup + self.num_draws * self.thin) - self.num_warmup
         kept = (since_warmup >= 0) & ((since_warmup + 1) % self.thin == 0)
 
-        def sample_chain(index: int) -> tuple[Leaves, Trace]:
-            return self._run_chain(problem, seed, index, kept, advance)
+        def sample_chain(index: int) -> tuple[list[BoxSums], np.ndarray]:
+            forests, traces = [], []
+            for leaves, *trace in self._run_chain(problem, seed, index, kept):
+                if len(leaves.num_leaves):
+                    forests.append(BoxSums.of(leaves))
+                traces.append(trace)
+                advance(len(trace[0]))
+            return forests, np.hstack(traces)
 
         with progress("Sampling the forest", self.num_chains * len(kept)) as advance:
-            leaves, traces = zip(*spread(sample_chain, range(self.num_chains)), strict=True)
+            chains = spread(sample_chain, range(self.num_chains), wide=self._is_wide(problem))
+        forests, traces = zip(*chains, strict=True)
         noise_variance, acceptance = np.stack(traces, axis=1).astype(np.float64)
         sigma = problem.sigma_unit * np.sqrt(noise_variance)
         rough_sigma = problem.sigma_unit * problem.rough_sigma
         return BartPosterior(
-            forests=BoxSums.of(Leaves.join(leaves)),
+            forests=BoxSums.join([block for chain in forests for block in chain]),
             centre=problem.centre,
             scale=problem.scale,
             sigma=None if problem.binary else sigma[:, kept],
@@ -107,16 +117,20 @@ class TreeSum(ABC):
             is_approximate=self.is_approximate,
         )
 
+    def brief(self) -> Self:
+        """One short chain of the same model, which shares its compiled code."""
+        warmup, draws = map(min, (self.num_warmup, self.num_draws), self._brief_run)
+        return replace(self, num_warmup=warmup, num_draws=draws, num_chains=1, thin=1)
+
+    def _is_wide(self, problem: Problem) -> bool:
+        """Whether an accelerator would run the chains sooner than the CPU."""
+        return False
+
     @abstractmethod
     def _run_chain(
-        self,
-        problem: Problem,
-        seed: int,
-        index: int,
-        kept: np.ndarray,
-        advance: Callable[[float], None],
-    ) -> tuple[Leaves, Trace]:
-        """Run a sweep for each flag in `kept`, and return the forests of the flagged ones."""
+        self, problem: Problem, seed: int, index: int, kept: np.ndarray
+    ) -> Iterator[Block]:
+        """Run a sweep for each flag in `kept`."""
 
 
 def fit_table(
@@ -130,8 +144,3 @@ def fit_table(
 def growing_rng(seed: int, index: int) -> np.random.Generator:
     """The random numbers with which one chain grows trees from their roots."""
     return np.random.default_rng(np.random.SeedSequence(int(seed), spawn_key=(index, 0)))
-
-
-def check_whole(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")

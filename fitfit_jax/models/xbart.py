@@ -1,19 +1,19 @@
 """XBART (He and Hahn, 2023): a quick, approximate first stage for large tables."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.response import Outcome
-from fitfit_jax.forest.boxes import Leaves
-from fitfit_jax.forest.chain import Trace
+from fitfit_jax.forest.chain import Block
 from fitfit_jax.forest.grow.runs import record
 from fitfit_jax.forest.grow.sweeps import sweeps
 from fitfit_jax.models.bart_posterior import BartPosterior
 from fitfit_jax.models.bart_problem import Problem
-from fitfit_jax.models.tree_sum import TreeSum, check_whole, fit_table, growing_rng
+from fitfit_jax.models.tree_sum import TreeSum, fit_table, growing_rng
 from fitfit_jax.runtime.compilation import padded_size
 
 MAX_LEAVES = 1024
@@ -41,30 +41,19 @@ class XBart(TreeSum):
     variables_per_tree: int | None = None
 
     is_approximate: ClassVar[bool] = True
+    _brief_run: ClassVar[tuple[int, int]] = 3, 7
 
     def __post_init__(self) -> None:
         super().__post_init__()
         # The first sweep is shrunk on purpose, so it must not count as a draw.
-        check_whole("num_warmup", self.num_warmup, 1)
-        check_whole("max_leaves", self.max_leaves, 2)
-        if self.max_leaves > MAX_LEAVES:
-            raise ValueError(f"max_leaves can be at most {MAX_LEAVES:,}. Use more trees instead.")
+        check_count("num_warmup", self.num_warmup, least=1)
+        check_count("max_leaves", self.max_leaves, least=2, most=MAX_LEAVES)
         if self.variables_per_tree is not None:
-            check_whole("variables_per_tree", self.variables_per_tree, 1)
-
-    def brief(self) -> "XBart":
-        """One short chain of the same model, which shares its compiled code."""
-        warmup, draws = min(self.num_warmup, 3), min(self.num_draws, 7)
-        return replace(self, num_warmup=warmup, num_draws=draws, num_chains=1, thin=1)
+            check_count("variables_per_tree", self.variables_per_tree, least=1)
 
     def _run_chain(
-        self,
-        problem: Problem,
-        seed: int,
-        index: int,
-        kept: np.ndarray,
-        advance: Callable[[float], None],
-    ) -> tuple[Leaves, Trace]:
+        self, problem: Problem, seed: int, index: int, kept: np.ndarray
+    ) -> Iterator[Block]:
         states = sweeps(
             growing_rng(seed, index),
             problem.initial_state(padded_size(int(self.max_leaves), least=32)),
@@ -74,7 +63,7 @@ class XBart(TreeSum):
             max_leaves=int(self.max_leaves),
             variables_per_tree=self.variables_per_tree,
         )
-        return record(states, kept, advance)
+        return record(states, kept)
 
 
 def fit_xbart(

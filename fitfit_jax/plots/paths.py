@@ -15,29 +15,24 @@ if TYPE_CHECKING:
 _MOST_LABELS = 40
 
 
-def plot_paths(
-    tables: Mapping[str, pd.DataFrame],
-    ax: "Axes | None" = None,
-    column: str = "r2",
-    label: str = "R² against the full fit",
-) -> "Axes":
+def plot_paths(tables: Mapping[str, pd.DataFrame], ax: "Axes | None" = None) -> "Axes":
     """One line for each table of subsets. The empty one would flatten the rest: it is left out."""
     ax = axes_or_new(ax)
     tables = {name: t[t["size"] > 0] if len(t) > 1 else t for name, t in tables.items()}
     first = next(iter(tables.values()))
     if len(tables) == 1:
-        ax.plot(label_subsets(ax, first), first[column], marker="o")
+        ax.plot(label_subsets(ax, first), first["r2"], marker="o")
     else:
         along = "cost" if all("cost" in table for table in tables.values()) else "size"
         # Hollow markers of different shapes keep identical paths apart.
         lines = [
-            ax.plot(table[along], table[column], marker=marker, markersize=8, fillstyle="none")[0]
+            ax.plot(table[along], table["r2"], marker=marker, markersize=8, fillstyle="none")[0]
             for table, marker in zip(tables.values(), cycle("os^Dv"))
         ]
         ax.legend(lines, map(literal, tables), frameon=False)
         ax.locator_params(axis="x", integer=along == "size")
         ax.set_xlabel("number of variables" if along == "size" else "cost")
-    ax.set_ylabel(literal(label, 60))
+    ax.set_ylabel("R² against the full fit")
     ax.grid(axis="y", alpha=0.3)
     return ax
 

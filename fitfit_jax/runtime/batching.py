@@ -6,28 +6,37 @@ import queue
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 
-from fitfit_jax.runtime.compilation import on_cpu
+from fitfit_jax.runtime.devices import chosen_device, devices_for
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_abandoned: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
-    "abandoned", default=None
-)
+
+class _Seat(NamedTuple):
+    """Where a task runs. The tasks that it spreads in turn stay in its seat."""
+
+    number: int = 0
+    abandoned: threading.Event | None = None  # None outside a pool of threads
+    chosen: Any = None  # the caller's `jax.default_device`
+    device: Any = None  # ours
+
+
+_seat: contextvars.ContextVar[_Seat] = contextvars.ContextVar("seat", default=_Seat())  # noqa: B039
 
 
 def spread(
     work: Callable[[Task], Result],
     tasks: Iterable[Task],
     *,
+    wide: bool = False,
     executor: Executor | None = None,
     on_result: Callable[[Result], Any] = lambda result: None,
 ) -> list[Result]:
-    """Return `[work(task) for task in tasks]`, computed on all cores and local devices.
+    """Return `[work(task) for task in tasks]`, computed on all cores or, if `wide`, accelerators.
 
     Threads that call one compiled function beat `vmap` on the CPU. Each thread has a default
     device, so `work` should close over NumPy or uncommitted arrays. A `spread` inside another runs
@@ -36,51 +45,81 @@ def spread(
     """
     tasks = list(tasks)
     if executor is not None:
-        return _gather([executor.submit(work, task) for task in tasks], on_result)
-    if _abandoned.get() is not None or len(tasks) <= 1:
+        return _gather([executor.submit(_run_here, work, task, wide) for task in tasks], on_result)
+    caller = _current_seat()
+    if caller.abandoned is not None or len(tasks) <= 1:
         results = []
         for task in tasks:
             stop_if_abandoned()
-            results.append(jax.block_until_ready(work(task)))
+            results.append(_run(work, task, wide, caller))
             on_result(results[-1])
         return results
 
-    seats: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    devices = jax.local_devices()
-    for seat in range(num_workers()):
-        seats.put(devices[seat % len(devices)] if len(devices) > 1 else None)
     abandoned = threading.Event()
+    seats: queue.SimpleQueue[_Seat] = queue.SimpleQueue()
+    for number in range(num_workers(wide=wide)):
+        seats.put(_Seat(number, abandoned, caller.chosen))
 
-    def run(task: Task) -> Result:
-        _abandoned.set(abandoned)
-        device = seats.get()
+    def run_in_a_seat(task: Task) -> Result:
+        seat = seats.get()
         try:
-            with jax.default_device(device):
-                result = work(task)
-                return jax.block_until_ready(result) if device is None else jax.device_get(result)
+            return _run(work, task, wide, seat)
         finally:
-            seats.put(device)
+            seats.put(seat)
 
-    with ThreadPoolExecutor(num_workers()) as threads:
+    with ThreadPoolExecutor(seats.qsize()) as threads:
         try:
-            return _gather([threads.submit(run, task) for task in tasks], on_result)
+            return _gather([threads.submit(run_in_a_seat, task) for task in tasks], on_result)
         finally:
             abandoned.set()
 
 
+def in_pieces(whole: Any, size: int) -> list[Any]:
+    """Consecutive slices of a sequence."""
+    return [whole[start : start + size] for start in range(0, len(whole), size)]
+
+
 def stop_if_abandoned() -> None:
     """End this task if its `spread` was interrupted or has failed. Long tasks call it often."""
-    abandoned = _abandoned.get()
+    abandoned = _seat.get().abandoned
     if abandoned is not None and abandoned.is_set():
         raise CancelledError
 
 
-def num_workers() -> int:
+def accelerates(*, wide: bool) -> bool:
+    """Whether `spread` would give such work to accelerators."""
+    return devices_for(wide=wide, chosen=_current_seat().chosen)[0].platform != "cpu"
+
+
+def num_workers(*, wide: bool = False) -> int:
     """How many tasks run at once: one for each usable core, or for each accelerator."""
-    if not on_cpu():
-        return jax.local_device_count()
+    num_devices = len(devices_for(wide=wide, chosen=_current_seat().chosen))
+    if accelerates(wide=wide):
+        return num_devices
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(cores or 1, jax.local_device_count())
+    return max(cores or 1, num_devices)
+
+
+def _current_seat() -> _Seat:
+    seat = _seat.get()
+    return seat if chosen_device() == seat.device else seat._replace(chosen=chosen_device())
+
+
+def _run_here(work: Callable[[Task], Result], task: Task, wide: bool) -> Result:
+    return _run(work, task, wide, _current_seat())
+
+
+def _run(work: Callable[[Task], Result], task: Task, wide: bool, seat: _Seat) -> Result:
+    devices = devices_for(wide=wide, chosen=seat.chosen)
+    device = devices[seat.number % len(devices)]
+    if device == jax.local_devices()[0]:
+        device = None  # JAX would compile anew for its own default, were it named
+    outer = _seat.set(seat._replace(device=device))
+    try:
+        with jax.default_device(device):
+            return jax.block_until_ready(work(task))
+    finally:
+        _seat.reset(outer)
 
 
 def _gather(futures: list[Future[Result]], on_result: Callable[[Result], Any]) -> list[Result]:

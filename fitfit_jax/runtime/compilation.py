@@ -7,34 +7,35 @@ from typing import Any, ParamSpec, TypeVar, cast
 import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from fitfit_jax.runtime.devices import on_cpu
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
+    # LLVM's highest level compiles these kernels more slowly, and runs none of them faster.
+    "xla_backend_optimization_level": 2,
     # `spread` already gives each core a task. XLA's own splitting of one loop over threads would
     # break up a `single_kernel` and tie rounding to the number of cores.
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
 }
 
 
-def on_cpu() -> bool:
-    """Whether JAX computes on the CPU."""
-    return jax.default_backend() == "cpu"
-
-
 def compiled(function: Callable[P, R], **jit_options: Any) -> Callable[P, R]:
     """`jax.jit` with this library's options. For outermost calls only: JAX cannot nest it."""
 
     @functools.cache
-    def jitted() -> Callable[..., R]:
-        # Asking for the backend starts it, which importing the library must not do.
-        options = _CPU_OPTIONS if on_cpu() else None
-        return jax.jit(function, compiler_options=options, **jit_options)
+    def jitted(for_cpu: bool) -> Callable[..., R]:
+        return jax.jit(function, compiler_options=_CPU_OPTIONS if for_cpu else None, **jit_options)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        return jitted()(*args, **kwargs)
+        if on_cpu():
+            return jitted(True)(*args, **kwargs)
+        # Accelerators would otherwise multiply float32 matrices to three digits.
+        with jax.default_matmul_precision("highest"):
+            return jitted(False)(*args, **kwargs)
 
     return call
 

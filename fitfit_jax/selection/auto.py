@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fitfit_jax.data.response import Response
+from fitfit_jax.models.bart import Bart
 from fitfit_jax.models.protocol import CountsSplits
 from fitfit_jax.selection.association import Associations
 from fitfit_jax.selection.candidates import Candidate, Candidates, Subset, variables_of
@@ -142,8 +143,6 @@ def _split_counts(fit: object, sample: Sample, seed: int) -> pd.Series:
     """The first stage's splits, or those of a small forest fitted to its fit."""
     if isinstance(fit, CountsSplits):
         return fit.mean_split_counts()
-    from fitfit_jax.models.bart import Bart
-
     spread = sample.target.std() or 1.0
     noise = 0.1 * np.random.default_rng(seed).standard_normal(len(sample.target))
     # Without noise the trees would grow until they had used every variable.

@@ -11,7 +11,7 @@ import numpy as np
 from fitfit_jax.data.folds import assign_folds
 from fitfit_jax.evaluation.cross_fit import child_seed
 from fitfit_jax.losses import Loss
-from fitfit_jax.runtime.batching import spread
+from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.compilation import padded_size
 from fitfit_jax.selection.candidates import Names
 from fitfit_jax.selection.fitted import (
@@ -23,7 +23,7 @@ from fitfit_jax.selection.fitted import (
     padded,
     predict_each,
 )
-from fitfit_jax.selection.sample import Sample, in_pieces
+from fitfit_jax.selection.sample import Sample
 from fitfit_jax.selection.subset_columns import SubsetColumns
 from fitfit_jax.surrogates.protocol import Surrogate
 

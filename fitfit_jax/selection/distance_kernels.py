@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from fitfit_jax.losses import PROBABILITY_MARGIN, Loss
+from fitfit_jax.runtime.batching import in_pieces
 from fitfit_jax.runtime.compilation import compiled, padded_size
-from fitfit_jax.selection.sample import in_pieces
 
 _DRAWS_IN_CACHE = 64
 _DRAWS_A_PRODUCT = 16

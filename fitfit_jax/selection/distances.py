@@ -7,9 +7,9 @@ import numpy as np
 
 from fitfit_jax.losses import Loss
 from fitfit_jax.models.protocol import Posterior
-from fitfit_jax.runtime.batching import spread
+from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.selection.distance_kernels import by_evaluation, by_expansion, is_near_zero
-from fitfit_jax.selection.sample import Sample, in_pieces
+from fitfit_jax.selection.sample import Sample
 
 _POINTS_A_BLOCK = 2_500
 _POINTS_A_TILE = 1_250

@@ -14,7 +14,7 @@ from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Outcome
 from fitfit_jax.losses import PROBABILITY_MARGIN, Loss
 from fitfit_jax.plots.surrogates import plot_curves, plot_terms, plot_tree
-from fitfit_jax.runtime.batching import spread
+from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.compilation import compiled
 from fitfit_jax.surrogates.protocol import Surrogate
 
@@ -70,11 +70,11 @@ class FittedSurrogate:
         columns = self.columns.transform(design)
         predict = _compiled_predict if is_traceable(self.family) else _predict
 
-        def predict_block(start: int) -> np.ndarray:
-            block = padded(columns[start : start + _BLOCK_ROWS], _BLOCK_ROWS, self.width)
+        def predict_block(rows: np.ndarray) -> np.ndarray:
+            block = padded(rows, _BLOCK_ROWS, self.width)
             return np.asarray(predict(self.family, self.parameters, block))
 
-        values = np.concatenate(spread(predict_block, range(0, len(columns), _BLOCK_ROWS)))
+        values = np.concatenate(spread(predict_block, in_pieces(columns, _BLOCK_ROWS)))
         return in_outcome_units(values[: len(columns)], self.offset, self.outcome)
 
     def table(self) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from fitfit_jax.data.checks import check_choice, check_count
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Outcome
 from fitfit_jax.models.external import checked_values
@@ -51,16 +52,16 @@ class SearchPlan:
         seed: int,
     ) -> "SearchPlan":
         """The arguments are those of `search`."""
-        _check_choice("method", method, get_args(Method))
-        _check_choice("scoring", scoring, get_args(Scoring))
-        _check_count("seed", seed, least=0)
+        check_choice("method", method, get_args(Method))
+        check_choice("scoring", scoring, get_args(Scoring))
+        check_count("seed", seed, least=0)
         if max_points is not None:
-            _check_count("max_points", max_points, least=2)
+            check_count("max_points", max_points, least=2)
         rows, shares = sample_rows(weights, max_points, seed)
         points = offered.take(rows)
         candidates = Candidates.of(points, keep, groups, costs)
         if max_size is not None:
-            _check_count("max_size, which includes keep,", max_size, least=len(candidates.kept))
+            check_count("max_size, which includes keep,", max_size, least=len(candidates.kept))
         family = as_family(surrogate)
         plan = cls(
             points, rows, shares, len(offered), candidates, method, family, scoring, max_size, seed
@@ -106,13 +107,3 @@ def as_family(surrogate: Any) -> Surrogate:
     if not isinstance(surrogate, Hashable):
         raise TypeError("surrogate must be hashable: make it a @dataclass(frozen=True).")
     return surrogate  # type: ignore[return-value]
-
-
-def _check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def _check_count(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")

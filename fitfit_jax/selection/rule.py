@@ -6,6 +6,7 @@ from numbers import Real
 
 import numpy as np
 
+from fitfit_jax.data.checks import check_share
 from fitfit_jax.losses import on_linear_scale
 
 SHARE = 0.05
@@ -33,10 +34,7 @@ class SizeRule:
             raise ValueError(f"tolerance must be a number of at least 0, not {self.tolerance!r}.")
         if not _is_within(self.share, 1):
             raise ValueError(f"share must be between 0 and 1, not {self.share!r}.")
-        if not _is_within(self.level, 1) or self.level == 0:
-            raise ValueError(
-                f"probability must be above 0 and at most 1, not {self.probability!r}."
-            )
+        check_share("probability", self.level)
 
     @property
     def level(self) -> float:

@@ -79,8 +79,3 @@ def encode_for(model: Any, table: Any) -> Design:
     """A table as a fitted model reads it, so that no other column, such as y, can be selected."""
     encoder = getattr(model, "encoder", None)
     return encoder.encode(table) if isinstance(encoder, Encoder) else encode(table)
-
-
-def in_pieces(whole: Any, size: int) -> list[Any]:
-    """Consecutive slices of a sequence."""
-    return [whole[start : start + size] for start in range(0, len(whole), size)]

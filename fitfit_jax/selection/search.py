@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
+from fitfit_jax.data.checks import check_choice
 from fitfit_jax.data.response import Outcome, check_aligned, check_weights
 from fitfit_jax.losses import Loss, LossLike, as_loss
 from fitfit_jax.models.external import checked_values
@@ -81,8 +82,7 @@ def search(
         max_points=max_points,
         seed=seed,
     )
-    if outcome not in (None, "continuous", "binary"):
-        raise ValueError(f"outcome must be 'continuous' or 'binary', not {outcome!r}.")
+    check_choice("outcome", outcome, (*get_args(Outcome), None))
     if is_array(fit):
         outcome = outcome or ("binary" if loss == "kl" else "continuous")
         target = _mean_at(plan, checked_values(fit, outcome, "fit"))

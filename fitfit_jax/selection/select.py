@@ -101,6 +101,7 @@ def select(
         seed=seed,
     )
 
+    signal = None
     if stage is None or response is None:
         posterior = as_posterior(model, points, response, outcome=outcome)
         measure = as_loss(loss, posterior.outcome)
@@ -109,14 +110,14 @@ def select(
     else:
         measure, classes = as_loss(loss, response.outcome), response.classes
         unseen = _encode_held_out(held_out, design, response.outcome, classes)
+        shared: dict[str, Any] = {"weights": row_weights, "seed": seed}
         with compiling_ahead(plan, measure):
-            posterior = stage.sample(design, response, weights=row_weights, seed=seed)
+            if check_signal and unseen is None:
+                signal = signals.check_signal(stage, design, response, **shared)
+            posterior = signals.suited_to(signal, stage).sample(design, response, **shared)
 
-    signal = None
     if check_signal and unseen is not None:
         signal = signals.check_fitted_signal(posterior, *unseen)
-    elif check_signal and stage is not None and response is not None:
-        signal = signals.check_signal(stage, design, response, weights=row_weights, seed=seed)
     if signal is not None and not signal.has_signal:
         plan = replace(plan, max_size=len(plan.candidates.kept))
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fitfit_jax.data.display import Displayed
 from fitfit_jax.data.response import Outcome, check_aligned, check_weights, encode_data
+from fitfit_jax.data.table import listed
 from fitfit_jax.evaluation.cross_fit import as_observations
 from fitfit_jax.evaluation.scores import Scores, outcome_label, outcome_loss
 from fitfit_jax.evaluation.splits import as_splits
@@ -77,9 +78,8 @@ class Validation(Displayed):
         shares = self.frequency[self.frequency > 0]
         if shares.empty:
             return ["No fold selected a variable."]
-        named = [f"{name} {share:.0%}" for name, share in shares.iloc[:_MOST_NAMED].items()]
-        more = f", and {len(shares) - len(named)} more" if len(shares) > len(named) else ""
-        return [f"Share of folds that selected each variable: {', '.join(named)}{more}."]
+        named = [f"{name} {share:.0%}" for name, share in shares.items()]
+        return [f"Share of folds that selected each variable: {listed(named, _MOST_NAMED)}."]
 
 
 def validate(

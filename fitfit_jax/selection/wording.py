@@ -18,7 +18,7 @@ _LONGER_RUN = "Run the first stage for longer: raise its num_warmup and num_draw
 def answer(result: "Selection") -> str:
     selected, total = result.selected, len(result.encoder.names)
     if result.signal is not None and not result.signal.has_signal:
-        kept = f" beyond {_listed(selected)}, which was asked for" if selected else ""
+        kept = f" beyond {_joined(selected)}, which was asked for" if selected else ""
         return f"Nothing is selected{kept}: there is no sign of a signal, as {result.signal}."
     if not selected and result.probability < result.rule.level:
         return "Nothing is selected: no variable gains more than chance alone could."
@@ -28,7 +28,7 @@ def answer(result: "Selection") -> str:
     subject = "Together they reproduce" if selected[1:] else "It reproduces"
     noun = "variables" if total > 1 else "variable"
     return (
-        f"Selected {len(selected):,} of {total:,} {noun}: {_listed(selected)}. "
+        f"Selected {len(selected):,} of {total:,} {noun}: {_joined(selected)}. "
         f"{subject} {100 * r2:.1f} % of the variation in the full model's predictions."
     )
 
@@ -38,7 +38,7 @@ def notes(result: "Selection") -> Iterator[str]:
         yield _rule(result)
     for name, others in (result.substitutes or {}).items():
         if others:
-            yield f"{_listed(others, 'or')} could replace {name} within the tolerance."
+            yield f"{_joined(others, 'or')} could replace {name} within the tolerance."
     if result.classes is not None:
         yield f"Predictions are probabilities of {result.classes[1]!r}."
     if not result.has_draws:
@@ -121,7 +121,7 @@ def _rule(result: "Selection") -> str:
     extra = [name for name in surer if name not in result.selected]
     return (
         f"With probability {result.probability:.2f}, this subset's {label} is {close}. "
-        f"Reaching {rule.level:g} would take {_listed(extra or surer)} too, for a gain that chance "
+        f"Reaching {rule.level:g} would take {_joined(extra or surer)} too, for a gain that chance "
         f"alone could give; choose(probability={rule.level:g}) does that."
     )
 
@@ -130,5 +130,5 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= value < 1e9 else f"{value:.3g}"
 
 
-def _listed(names: Sequence[str], joint: str = "and") -> str:
+def _joined(names: Sequence[str], joint: str = "and") -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {joint} {names[-1]}"

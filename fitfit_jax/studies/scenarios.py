@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from fitfit_jax.data import simulate
+from fitfit_jax.data.checks import check_choice
 from fitfit_jax.data.simulate import Simulation
+
+Version = Literal["plain", "probit", "low signal"]
 
 _LOW_SIGNAL_NOISE = 1.5
 
@@ -24,13 +27,10 @@ class Scenario:
     simulator: Callable[..., Simulation]
     num_rows: int = 500
     num_columns: int = 30
-    version: Literal["plain", "probit", "low signal"] = "plain"
+    version: Version = "plain"
 
     def __post_init__(self) -> None:
-        if self.version not in ("plain", "probit", "low signal"):
-            raise ValueError(
-                f"version must be 'plain', 'probit' or 'low signal', not {self.version!r}."
-            )
+        check_choice("version", self.version, get_args(Version))
 
     def simulate(self, seed: int, extra_rows: int = 0) -> Simulation:
         """One data set, with `extra_rows` more at its end to hold out."""

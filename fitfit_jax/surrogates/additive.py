@@ -9,12 +9,12 @@ import pandas as pd
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.columns import ColumnMap
 from fitfit_jax.surrogates import regression
 from fitfit_jax.surrogates.link import Link, is_binary, standardise
 from fitfit_jax.surrogates.protocol import PointwiseLoss
 from fitfit_jax.surrogates.rows import Rows
-from fitfit_jax.surrogates.settings import check_count
 
 MAX_CURVES = 32
 _SMOOTHING_ROUNDS = 6

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.columns import ColumnMap, Scale
+from fitfit_jax.data.limits import MAX_ROWS
 from fitfit_jax.surrogates import cart
 from fitfit_jax.surrogates.protocol import PointwiseLoss
 from fitfit_jax.surrogates.rows import Rows
-from fitfit_jax.surrogates.settings import check_count
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,9 @@ class BigTree:
     scale: ClassVar[Scale] = "order"
 
     def __post_init__(self) -> None:
-        check_count("min_leaf_size", self.min_leaf_size, least=1)
+        check_count("min_leaf_size", self.min_leaf_size, most=MAX_ROWS)
         if self.max_depth is not None:
-            check_count("max_depth", self.max_depth, least=0)
+            check_count("max_depth", self.max_depth, least=0, most=MAX_ROWS)
 
     def fit(
         self,

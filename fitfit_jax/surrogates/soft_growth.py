@@ -34,6 +34,9 @@ _BUMP = 0.55
 _USED_COLUMN = 1.3
 _PATTERN = 0.2
 
+_MOST_UNSCREENED = 32
+_INDICATORS_RATED = 6
+
 _ROBUST_SHARE = 0.17
 _STEP = 0.35
 _BLUR = 2.8  # a new gate is this much softer than on the menu, so that gradients reach its edges
@@ -47,13 +50,17 @@ class Grid(NamedTuple):
     bins: UInt[Array, "width rows"]
     num_columns: UInt[Array, ""]  # the rest are padding, and cost nothing
     num_rows: Float[Array, ""]
+    has_middle: Bool[Array, " width"]  # values between its ends, which an indicator lacks
 
     @classmethod
-    def of(cls, inputs: Inputs, lowest: Array, varies: Array, num_rows: Array) -> "Grid":
+    def of(
+        cls, inputs: Inputs, lowest: Array, varies: Array, live: Array, num_rows: Array
+    ) -> "Grid":
         bins = (inputs[:-1] - lowest[:, None]) * (soft_menu.NUM_BINS / SPAN)
         bins = bins.clip(0, soft_menu.NUM_BINS - 1).astype(jnp.uint32)
         num_columns = jnp.max(varies * np.arange(len(varies), dtype=np.uint32)) + 1
-        return cls(inputs, lowest, bins, num_columns, num_rows)
+        has_middle = varies & ((bins > 0) & (bins < soft_menu.NUM_BINS - 1) & live).any(axis=1)
+        return cls(inputs, lowest, bins, num_columns, num_rows, has_middle)
 
 
 class Growth(NamedTuple):
@@ -134,12 +141,26 @@ def _best_gate(
         return set_at(ratings, (items, pattern), column)
 
     zeros = jnp.zeros((len(is_used), num_items), jnp.float32)
+    columns, count = _worth_rating(grid, moments, noise, merit)
     items, patterns = lax.fori_loop(
-        jnp.uint32(0), grid.num_columns, rate_column, (zeros, zeros[:, 0])
+        jnp.uint32(0), count, lambda i, old: rate_column(columns(i), old), (zeros, zeros[:, 0])
     )
     best = lax.argmax(items.ravel(), 0, jnp.uint32)
     column = lax.div(best, num_items)
     return column, lax.rem(best, num_items), patterns[column]
+
+
+def _worth_rating(
+    grid: Grid, moments: Array, noise: Array, merit: Callable[[Array], Array]
+) -> tuple[Callable[[Array], Array], Array]:
+    """The i-th column to rate, and their number. One product screens all the levels of a factor."""
+    if len(grid.lowest) <= _MOST_UNSCREENED:
+        return lambda i: i, grid.num_columns
+    inputs, (pulls, weights) = grid.inputs[:-1], jnp.split(moments, 2, axis=1)
+    evidence = (inputs @ pulls) ** 2 / (inputs**2 @ weights + 1e-30) / noise
+    order = jnp.argsort(jnp.where(grid.has_middle, -jnp.inf, -merit(evidence.T)))
+    count = grid.has_middle.sum(dtype=jnp.uint32) + _INDICATORS_RATED
+    return order.astype(jnp.uint32).__getitem__, jnp.minimum(count, grid.num_columns)
 
 
 def _probes(grid: Grid, attempt: Array, latest: Array) -> list[Array]:

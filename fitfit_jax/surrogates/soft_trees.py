@@ -8,10 +8,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt
 
+from fitfit_jax.data.checks import check_count
 from fitfit_jax.surrogates.link import Link
 from fitfit_jax.surrogates.protocol import PointwiseLoss
 from fitfit_jax.surrogates.rows import Rows
-from fitfit_jax.surrogates.settings import check_count
 from fitfit_jax.surrogates.soft_ensemble import Ensemble, Inputs
 from fitfit_jax.surrogates.soft_growth import SPAN, Grid, Growth, try_gate
 from fitfit_jax.surrogates.soft_linear import linear_step
@@ -62,7 +62,7 @@ class SoftTrees:
     def __post_init__(self) -> None:
         check_count("depth", self.depth, least=1, most=5)
         check_count("num_trees", self.num_trees, least=self.depth, most=10_000)
-        check_count("num_steps", self.num_steps, least=1)
+        check_count("num_steps", self.num_steps, most=1_000_000)
 
     def fit(
         self,
@@ -83,7 +83,7 @@ class SoftTrees:
             rows.shares @ rows.columns, jnp.where(varies, SPAN / (highest - lowest), 0)
         )
         inputs, size = scaling(rows.columns), rows.effective_size
-        grid = Grid.of(inputs, scaling(lowest[None])[:-1, 0], varies, size)
+        grid = Grid.of(inputs, scaling(lowest[None])[:-1, 0], varies, rows.shares > 0, size)
         drawn = rows.sample(max(len(target) // BATCH_SIZE, _LEAST_BATCHES), BATCH_SIZE)
         batches = Batches(inputs.T[drawn].transpose(0, 2, 1), objective.target[drawn], size)
         milestones, num_rounds = self._plan(quick)

@@ -100,3 +100,19 @@ def test_bad_input_is_named(friedman):
         ff.linear_spike_and_slab(friedman.X, friedman.y > 14)
     with pytest.raises(ValueError, match="g must be"):
         ff.linear_spike_and_slab(friedman.X, friedman.y, g=0)
+
+
+def test_the_gains_of_all_additions_at_once_equal_those_of_each():
+    X, y, *_ = ff.simulate.linear(40, 6, correlation=0.5)
+    X = X.assign(level=list("abcd") * 10, total=X.x1 + X.x2, constant=1)
+    evidence = LinearEvidence.of(ff.encode(X), y, 40.0)
+    single = np.eye(X.shape[1], dtype=bool)
+    for subset in np.random.default_rng(0).random((30, X.shape[1])) < 0.4:
+        gains = evidence.gains_from_adding(subset)
+        each = np.array([evidence.of_subset(subset | one) for one in single])
+        known = ~np.isnan(gains)
+        np.testing.assert_array_equal(known[2:6], ~subset[2:6])
+        assert not known[6]
+        np.testing.assert_allclose(
+            gains[known] + evidence.of_subset(subset), each[known], atol=1e-5
+        )

@@ -1,3 +1,4 @@
+import functools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ import fitfit_jax as ff
 from fitfit_jax.abc import forests
 from fitfit_jax.models.bart_problem import Problem
 from fitfit_jax.runtime import batching
+from fitfit_jax.runtime.compilation import compiled
 
 
 def first(count):
@@ -35,7 +37,7 @@ def test_500_and_500_more_equal_1000(friedman, result):
 
 @pytest.mark.parametrize("cores", [1, 5])
 def test_neither_cores_nor_batches_change_a_simulation(friedman, result, monkeypatch, cores):
-    monkeypatch.setattr(batching, "num_workers", lambda: cores)
+    monkeypatch.setattr(batching, "num_workers", lambda wide: cores)
     assert_same(ff.abc_forest(friedman.X, friedman.y, num_simulations=7).extend(66), result, 73)
 
 
@@ -80,11 +82,24 @@ def test_full_trees_get_more_slots_and_the_same_draw(friedman, monkeypatch):
     np.testing.assert_allclose(cramped.discrepancies, roomy.discrepancies, rtol=1e-4)
 
 
+def test_forests_in_lockstep_as_on_an_accelerator_are_those_drawn_in_turn(friedman, monkeypatch):
+    options = {"num_simulations": 40, "num_warmup": 20}
+    in_turn = ff.abc_forest(friedman.X, friedman.y, **options)
+    for module in ("abc.forests", "forest.sweep", "runtime.compilation"):
+        monkeypatch.setattr(f"fitfit_jax.{module}.on_cpu", lambda: False)
+    anew = compiled(functools.partial(forests._run_chains.__wrapped__), static_argnames="binary")
+    monkeypatch.setattr(forests, "_run_chains", anew)
+    together = ff.abc_forest(friedman.X, friedman.y, **options)
+    # Rounding may tip a decision that is all but tied, and that chain then goes its own way.
+    assert np.isclose(together.discrepancies, in_turn.discrepancies, rtol=1e-4).sum() >= 39
+
+
 def test_batches_narrow_as_rows_grow():
     X, y, *_ = ff.simulate.pure_noise(300_000, 1)
     design = ff.encode(X)
     problem = Problem.of(ff.Bart(), design, ff.data.response.encode_response(y))
-    assert forests.batch_width(problem) == 1
+    with jax.default_device("cpu"):
+        assert forests.batch_width(problem) == 1
 
 
 @pytest.mark.parametrize("shapes", [(1, 1), (2, 5)])

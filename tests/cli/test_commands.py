@@ -41,6 +41,14 @@ def selected(run):
     return set(json.loads(run.out)["selected"])
 
 
+def test_xbart_is_a_first_stage_without_a_sparsity_prior(fitfit, table):
+    xbart = ("select", "t.csv", "--target", "y", "--surrogate", "linear", "--xbart")
+    run = fitfit(*xbart, "--num-trees", 20, "--json")
+    assert selected(run) == {"=1+1", "code"}
+    assert "approximate" in run.out
+    assert "no sparsity prior" in fitfit(*xbart, "--sparse").err
+
+
 def test_select_prints_the_reading_and_the_answer_and_writes_each_file(fitfit, table):
     files = ("--save", "m", "--plot", "p.PNG", "--table", "o.csv", "--report", "r.html")
     run = fitfit(*SELECT, *files, "--seed", 3)

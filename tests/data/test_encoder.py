@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fitfit_jax.data import limits
-from fitfit_jax.data.encoder import MISSING_BIN, encode
-from fitfit_jax.data.variable import MAX_CUTS
+from fitfit_jax.data.encoder import encode
+from fitfit_jax.data.variable import MAX_CUTS, MISSING_BIN
 
 NUMBERS = pd.DataFrame({"a": [3.0, 1.0, 2.0, 1.0], "b": [0.0, 1.0, 1.0, 0.0]})
 MIXED = pd.DataFrame({"size": [3.0, 1.0, 2.0, 9.0], "colour": ["red", "blue", "red", "green"]})

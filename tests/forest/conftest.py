@@ -3,7 +3,7 @@ import functools
 import jax.numpy as jnp
 import pytest
 
-from fitfit_jax.forest import backfit, chain, moves, prior
+from fitfit_jax.forest import chain, moves, prior
 from fitfit_jax.runtime.compilation import compiled
 
 
@@ -11,7 +11,7 @@ def _without_children(settings, node, here, left, right, whole=prior.split_odds)
     return whole(settings, node, here, 0 * left, 0 * right)
 
 
-def _without_occam(node, old, new, variance, shrinkage, whole=backfit.log_likelihood_ratio):
+def _without_occam(node, old, new, variance, shrinkage, whole=moves.log_likelihood_ratio):
     occam = whole(node, old, new, jnp.inf, shrinkage)
     return whole(node, old, new, variance, shrinkage) - occam
 
@@ -19,7 +19,7 @@ def _without_occam(node, old, new, variance, shrinkage, whole=backfit.log_likeli
 TERMS = {
     "choice of node": (moves, "_prune_over_grow", lambda leaves, twigs: 1.0),
     "children stay leaves": (prior, "split_odds", _without_children),
-    "Occam factor": (backfit, "log_likelihood_ratio", _without_occam),
+    "Occam factor": (moves, "log_likelihood_ratio", _without_occam),
 }
 
 

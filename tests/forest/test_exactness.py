@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from fitfit_jax.data.response import encode_data
-from fitfit_jax.forest import moves, sparsity
+from fitfit_jax.forest import moves, sparsity, sweep
+from fitfit_jax.forest.boxes import Leaves
 from fitfit_jax.forest.chain import run_chain
 from fitfit_jax.models.bart import Bart, chain_key
 from fitfit_jax.models.bart_problem import Problem
@@ -36,14 +37,15 @@ def sample(X=PLAIN, y=Y, weights=None, num_slots=16, num_sweeps=NUM_SWEEPS, **se
     model = Bart(**{"num_trees": 1, "min_leaf_size": 0, "power": 0.7, "base": 0.6} | settings)
     design, response = encode_data(X, y)
     problem = Problem.of(model, design, response, weights)
-    leaves, _ = run_chain(
+    blocks = run_chain(
         chain_key(0, 0),
-        problem.initial_state(num_slots),
+        problem.initial_state(num_slots, sparse=model.sparse),
         problem.data,
         problem.prior,
         binary=problem.binary,
         kept=np.arange(num_sweeps) >= 200,
     )
+    leaves = Leaves(*map(np.concatenate, zip(*(block.leaves for block in blocks), strict=True)))
     return leaves, problem, design, response
 
 
@@ -85,6 +87,15 @@ def test_visits_match_the_exact_posterior(case):
 @pytest.mark.slow
 def test_visits_match_when_the_chain_starts_with_too_few_slots():
     z, variation = distance_from_exact(num_slots=2)
+    assert z < MAX_Z
+    assert variation < MAX_VARIATION
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["least leaf size", "weights", "probit"])
+def test_visits_match_under_the_backfit_for_accelerators(case, replace_in_sampler):
+    replace_in_sampler(sweep, "on_cpu", lambda: False)
+    z, variation = distance_from_exact(**CASES[case])
     assert z < MAX_Z
     assert variation < MAX_VARIATION
 

@@ -47,9 +47,9 @@ def test_the_state_and_its_stored_boxes_give_the_fit_of_the_trees(seed):
 
     expected = reference.check_forest(state.forest, reference.columns_of(design), 5)
     np.testing.assert_allclose(bitsets.from_row_values(state.fit)[:300], expected, atol=1e-5)
-    found = []
+    found, parts = [], np.split(np.arange(64), [1, 40])
     prediction.evaluate(
-        BoxSums.of(Leaves.of(snapshots, np.arange(64))),
+        BoxSums.join([BoxSums.of(Leaves.of(snapshots, part)) for part in parts]),
         bin_predictors(design, prediction.TILE_WORDS, 4),
         300,
         lambda draws, points, values: found.append(values[-1, points]),

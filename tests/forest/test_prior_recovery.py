@@ -36,7 +36,7 @@ def largest_z(*, binary=False, sparse=False, k=2.0):
 
     keys = jax.random.split(jax.random.key(0), NUM_SWEEPS)
     _, (snapshots, f, variance, leaf_variance) = jax.lax.scan(
-        alternate, problem.initial_state(8), keys
+        alternate, problem.initial_state(8, sparse=sparse), keys
     )
 
     entries = reference.all_trees(reference.columns_of(design), model.base, model.power, 0)

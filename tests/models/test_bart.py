@@ -55,7 +55,7 @@ def test_a_row_predicts_the_same_alone_as_in_a_batch(table, posterior):
 
 
 def test_the_seed_alone_decides_the_draws(table, posterior, monkeypatch):
-    monkeypatch.setattr(batching, "num_workers", lambda: 1)
+    monkeypatch.setattr(batching, "num_workers", lambda wide: 1)
     np.testing.assert_array_equal(ff.fit_bart(*table[:2], **SHORT).sigma, posterior.sigma)
     assert not np.array_equal(ff.fit_bart(*table[:2], **SHORT, seed=1).sigma, posterior.sigma)
     assert not np.array_equal(*posterior.sigma)

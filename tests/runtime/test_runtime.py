@@ -20,7 +20,7 @@ def test_results_keep_the_order_of_their_tasks_even_when_nested():
 
 
 def test_a_failure_stops_the_other_tasks(monkeypatch):
-    monkeypatch.setattr(batching, "num_workers", lambda: 2)
+    monkeypatch.setattr(batching, "num_workers", lambda wide: 2)
     started, finished = threading.Event(), []
 
     def work(task):

@@ -97,7 +97,7 @@ def test_the_printed_result_gives_the_answer_and_marks_its_row(result):
 
 
 def test_the_three_steps_give_the_same_answer_whatever_the_cores(data, result, monkeypatch):
-    monkeypatch.setattr("fitfit_jax.runtime.batching.num_workers", lambda: 1)
+    monkeypatch.setattr("fitfit_jax.runtime.batching.num_workers", lambda wide: 1)
     # The model reads the points, so the outcome among them is not a candidate.
     path = ff.search(data.X.assign(y=data.y), result.posterior)
     assert np.array_equal(path.fits, result.path.fits)
@@ -117,6 +117,18 @@ def test_choosing_again_needs_no_refit(result):
     assert looser.selected == result.selected[:4]
     assert looser.path is result.path
     assert set(looser.with_substitutes().substitutes) == set(looser.selected)
+
+
+def test_only_a_signal_in_no_single_column_keeps_k_from_being_learned(result):
+    X, y, *_ = ff.simulate.interactions(300, 10)
+
+    def k_used(**settings):
+        model = ff.Bart.for_selection(num_warmup=8, num_draws=4, **settings)
+        with warnings.catch_warnings(action="ignore"):
+            return ff.select(X, y, model=model, max_size=1).posterior.settings.k
+
+    assert (k_used(), k_used(k="learned")) == (2, "learned")
+    assert result.posterior.settings.k == "auto"
 
 
 def test_on_noise_nothing_is_selected_and_the_result_says_why():

@@ -65,16 +65,16 @@ def test_being_missing_can_carry_a_signal(fit, family):
 
 
 @pytest.mark.parametrize(
-    ("make", "error", "message"),
+    ("make", "message"),
     [
-        (lambda: ff.SoftTrees(depth=0), ValueError, "depth must be from 1 to 5"),
-        (lambda: ff.SoftTrees(num_trees=2), ValueError, "num_trees must be from 3"),
-        (lambda: ff.SoftTrees(num_steps=1.5), TypeError, "num_steps must be a whole number"),
-        (lambda: ff.BigTree(min_leaf_size=0), ValueError, "min_leaf_size must be from 1"),
-        (lambda: ff.BigTree(max_depth=True), TypeError, "max_depth must be a whole number"),
-        (lambda: ff.Additive(num_waves=65), ValueError, "num_waves must be from 1 to 64"),
+        (lambda: ff.SoftTrees(depth=0), "depth must be a whole number from 1 to 5"),
+        (lambda: ff.SoftTrees(num_trees=2), "num_trees must be a whole number from 3"),
+        (lambda: ff.SoftTrees(num_steps=1.5), "num_steps must be a whole number"),
+        (lambda: ff.BigTree(min_leaf_size=0), "min_leaf_size must be a whole number from 1"),
+        (lambda: ff.BigTree(max_depth=True), "max_depth must be a whole number"),
+        (lambda: ff.Additive(num_waves=65), "num_waves must be a whole number from 1 to 64"),
     ],
 )
-def test_bad_settings_are_refused_by_name(make, error, message):
-    with pytest.raises(error, match=message):
+def test_bad_settings_are_refused_by_name(make, message):
+    with pytest.raises(ValueError, match=message):
         make()

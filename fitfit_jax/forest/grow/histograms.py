@@ -10,7 +10,8 @@ from fitfit_jax.forest.data import Data
 from fitfit_jax.forest.indexing import get_at, set_at
 from fitfit_jax.forest.rules import Predictors
 from fitfit_jax.forest.sums import Sums
-from fitfit_jax.runtime.compilation import on_cpu, single_kernel
+from fitfit_jax.runtime.compilation import single_kernel
+from fitfit_jax.runtime.devices import on_cpu
 
 _VARIABLES_AT_ONCE = 16
 

@@ -1,12 +1,12 @@
 """The two uses of grow-from-root: a chain of its own, and a start for the exact sampler."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import jax
 import numpy as np
 
 from fitfit_jax.forest.boxes import Leaves, Snapshot
-from fitfit_jax.forest.chain import Trace
+from fitfit_jax.forest.chain import Block
 from fitfit_jax.forest.data import Data
 from fitfit_jax.forest.grow.sweeps import sweeps
 from fitfit_jax.forest.prior import Prior
@@ -23,19 +23,13 @@ def grown_start(
     return next(sweeps(rng, state, data, prior, binary=binary, max_leaves=_START_LEAVES))
 
 
-def record(
-    states: Iterator[State], kept: np.ndarray, advance: Callable[[float], None]
-) -> tuple[Leaves, Trace]:
-    """Take a state for each flag in `kept`, and return the forests of the flagged ones."""
-    leaves, noise_variance = [], []
+def record(states: Iterator[State], kept: np.ndarray) -> Iterator[Block]:
+    """Take a state for each flag in `kept`. Every tree is replaced in every sweep."""
     for is_kept, state in zip(kept, states, strict=False):
-        noise_variance.append(np.asarray(state.noise_variance))
-        if is_kept:
-            batch = jax.tree.map(lambda field: np.asarray(field)[None], _snapshot(state.forest))
-            leaves.append(Leaves.of(batch, np.zeros(1, int)))
-        advance(1)
-    # Every tree is replaced in every sweep.
-    return Leaves.join(leaves), Trace(np.array(noise_variance), acceptance=np.ones(len(kept)))
+        snapshots, noise_variance = jax.tree.map(
+            lambda field: np.asarray(field)[None], (_snapshot(state.forest), state.noise_variance)
+        )
+        yield Block(Leaves.of(snapshots, np.flatnonzero(is_kept)), noise_variance, np.ones(1))
 
 
 _snapshot = compiled(Snapshot.of)

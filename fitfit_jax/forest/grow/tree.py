@@ -16,7 +16,7 @@ from fitfit_jax.forest.indexing import get_at, set_at
 from fitfit_jax.forest.prior import Prior
 from fitfit_jax.forest.randomness import normal, roll
 from fitfit_jax.forest.rules import rows_going_right
-from fitfit_jax.forest.sums import Sums
+from fitfit_jax.forest.sums import Sums, draw_leaf
 from fitfit_jax.forest.trees import Forest, Split
 from fitfit_jax.runtime.compilation import single_kernel
 
@@ -106,15 +106,14 @@ def grow(
     )
     growth = lax.while_loop(lambda growth: growth.goes_on, split_one, growth)
 
-    def draw_leaf(slot: Array, state: tuple) -> tuple:
+    def draw_value(slot: Array, state: tuple) -> tuple:
         values, residual = state
         rows = growth.members[slot]
-        spread = lax.rsqrt(data.weight(rows) + noise_variance / prior.leaf_variance)
-        deviation = normal(leaf_dice[slot]) * jnp.sqrt(noise_variance)
-        value = (data.total(residual, rows) * spread + deviation) * spread
+        leaf = data.sums(residual, rows)
+        value = draw_leaf(leaf, normal(leaf_dice[slot]), noise_variance, prior.leaf_variance)
         return set_at(values, value, slot, 0), residual - keep(rows, value)
 
-    values, residual = lax.fori_loop(0, growth.newest + 1, draw_leaf, (stump.value, partial))
+    values, residual = lax.fori_loop(0, growth.newest + 1, draw_value, (stump.value, partial))
     return growth.tree._replace(value=values), residual
 
 
