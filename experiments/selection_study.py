@@ -76,5 +76,5 @@ def run(replicates: int, seed: int, out: Outputs) -> None:
 if __name__ == "__main__":
     parser = command("selection_study", __doc__)
     parser.add_argument("--replicates", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=2020)
+    parser.add_argument("--seed", type=int, default=2027)
     run(**vars(parser.parse_args()))

@@ -56,11 +56,11 @@ def batch_width(problem: Problem) -> int:
 
 
 def draw_forests(
-    problem: Problem, tasks: Tasks, max_split_share: float, num_slots: int | None = None
+    problem: Problem, tasks: Tasks, width: int, max_split_share: float, num_slots: int | None = None
 ) -> Draws:
-    """Run a batch of chains. One whose trees fill up runs again with more slots."""
+    """Run up to `width` chains. One whose trees fill up runs again with more slots."""
     count, start = len(tasks.key), problem.initial_state(num_slots)
-    padding = [(0, -count % batch_width(problem)), (0, 0)]
+    padding = [(0, width - count), (0, 0)]
     draws = _run_chains(
         Tasks(*(np.pad(field, padding) for field in tasks)),
         count,
@@ -74,7 +74,7 @@ def draw_forests(
     draws = Draws(*(np.array(field)[:count] for field in draws))
     if (again := draws.is_full.copy()).any():
         tasks = Tasks(*(field[again] for field in tasks))
-        redone = draw_forests(problem, tasks, max_split_share, 2 * len(start.forest.leaf))
+        redone = draw_forests(problem, tasks, width, max_split_share, 2 * len(start.forest.leaf))
         for field, values in zip(draws, redone, strict=True):
             field[again] = values
     return draws

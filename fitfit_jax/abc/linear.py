@@ -138,7 +138,8 @@ def _sample(
     def log_odds_of_adding(flags: bytes) -> np.ndarray:
         subset = np.frombuffer(flags, bool)
         size = np.count_nonzero(subset)
-        return evidence.gains_from_adding(subset) + np.diff(log_prior[size : size + 2]).sum()
+        larger = min(size + 1, len(log_prior) - 1)
+        return evidence.gains_from_adding(subset) + log_prior[larger] - log_prior[size]
 
     draws = np.zeros((num_chains, num_draws, len(allowed)), bool)
     for chain, rng in zip(draws, np.random.default_rng(seed).spawn(num_chains), strict=True):
@@ -168,7 +169,7 @@ def _scan(
     # A logistic threshold makes a Gibbs step.
     thresholds = rng.logistic(size=len(order))
     while len(order):
-        # Most variables of a wide table stay out, and all of those are passed over at once.
+        # Pass over all that stay out, as most of a wide table do. Odds of NaN are tried in full.
         stays_out = log_odds_of_adding(subset.tobytes())[order] < thresholds
         if stays_out[first := stays_out.argmin()]:
             break

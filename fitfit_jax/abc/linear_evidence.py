@@ -45,15 +45,15 @@ class LinearEvidence:
         return float(self._log_bayes_factor(*self.least_squares(subset)))
 
     def gains_from_adding(self, subset: np.ndarray) -> np.ndarray:
-        """How each variable would raise `of_subset`; NaN for a member, or one of many columns."""
+        """How each variable would raise `of_subset`; NaN unless it adds one clearly new column."""
         columns = np.flatnonzero(subset[self.owners])
         rows = self.gram[columns]
-        slopes, _, rank, _ = np.linalg.lstsq(rows[:, columns], rows, rcond=_COLLINEAR)
+        slopes, _, rank, spectrum = np.linalg.lstsq(rows[:, columns], rows, rcond=_COLLINEAR)
         variances = self.gram.diagonal() - (rows * slopes).sum(axis=0)
         with_y = self.gram[-1] - rows[:, -1] @ slopes
-        # Rounding decides the rank of a nearly collinear column, so `of_subset` must be asked.
-        is_alone = (np.bincount(self.owners) == 1)[self.owners] & (variances[:-1] > 1e-6)
-        alone = np.flatnonzero(is_alone)
+        # Rounding decides the rank of nearly collinear columns, so `of_subset` must be asked.
+        is_clear = (variances > 1e-6 * (1 + (slopes**2).sum(axis=0))) & (spectrum > 1e-6).all()
+        alone = np.flatnonzero((np.bincount(self.owners) == 1)[self.owners] & is_clear[:-1])
         after = self._log_bayes_factor(with_y[-1] - with_y[alone] ** 2 / variances[alone], rank + 1)
         gains = np.full(len(subset), np.nan)
         gains[self.owners[alone]] = after - self._log_bayes_factor(with_y[-1], rank)

@@ -45,12 +45,13 @@ def simulate(
             f"{indices.stop:,} simulations of {len(candidates):,} variables would keep "
             f"{2 * cells / 1e9:,.1f} GB. Ask for at most {MAX_CELLS // len(candidates):,}."
         )
-    simulator = Simulator(recipe, Problem.of(recipe.forest, design, response), response, candidates)
+    problem = Problem.of(recipe.forest, design, response)
+    simulator = Simulator(recipe, problem, response, candidates, batch_width(problem))
     with progress("Simulating", len(indices)) as advance:
         parts = spread(
             simulator,
-            in_pieces(indices, batch_width(simulator.problem)),
-            wide=is_wide(simulator.problem),
+            in_pieces(indices, simulator.width),
+            wide=is_wide(problem),
             executor=executor,
             on_result=lambda part: advance(len(part.used)),
         )
@@ -65,6 +66,7 @@ class Simulator:
     problem: Problem
     response: Response
     candidates: np.ndarray
+    width: int  # of every batch, so that all share their code and their rounding
 
     def __call__(self, indices: range) -> Simulations:
         """Each simulation has a generator of its own, so batches and cores do not affect it."""
@@ -76,7 +78,7 @@ class Simulator:
         keys = np.array([rng.integers(1 << 32, size=2, dtype=np.uint32) for rng in rngs])
         padding = [(0, 0), (0, len(data.predictors.num_cuts) - len(self.candidates))]
         tasks = Tasks(keys, pack(training, len(data.rows)), np.pad(subsets, padding))
-        draws = draw_forests(self.problem, tasks, recipe.max_split_share)
+        draws = draw_forests(self.problem, tasks, self.width, recipe.max_split_share)
 
         discrepancies = []
         for rng, rows, fit, variance in zip(

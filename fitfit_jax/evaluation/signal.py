@@ -16,6 +16,7 @@ from fitfit_jax.evaluation.cross_fit import as_observations, balanced_folds, pre
 from fitfit_jax.evaluation.trends import Trends
 from fitfit_jax.models.bart import Bart
 from fitfit_jax.models.protocol import FirstStage, Posterior
+from fitfit_jax.models.tree_sum import TreeSum
 
 THRESHOLD = 2.5
 _MAX_FOLDS = 5
@@ -59,13 +60,11 @@ def check_signal(
     seed: int = 0,
 ) -> SignalCheck:
     """Look for a simple trend, which needs no fit, and else cross-validate `stage`."""
-    design, response, weights = as_observations(design, response, weights)
-    rows = np.flatnonzero(weights)
-    some = np.sort(np.random.default_rng(seed).permutation(rows)[:_MAX_TREND_ROWS])
-    trend = strongest_trend(design.take(some), response.values[some], weights[some])
-    if trend.has_signal:
+    if (trend := _check_trends(design, response, weights, seed)).has_signal:
         return trend
 
+    design, response, weights = as_observations(design, response, weights)
+    rows = np.flatnonzero(weights)
     num_folds = min(_MAX_FOLDS, len(rows) // _LEAST_FOLD_SIZE)
     if num_folds < 2:
         return SignalCheck(z=0.0, num_rows=0)
@@ -100,12 +99,21 @@ def strongest_trend(design: Design, y: np.ndarray, weights: np.ndarray) -> Signa
     return SignalCheck(z, len(y), term)
 
 
-def suited_to(signal: SignalCheck | None, stage: FirstStage) -> FirstStage:
-    """Settle `k="auto"`. A learned k shrinks away a signal that no column shows by itself."""
-    is_hidden = signal is not None and signal.has_signal and not signal.is_plain
-    if is_hidden and isinstance(stage, Bart) and stage.k == "auto":
-        return replace(stage, k=Bart.k)
-    return stage
+def sample_for_selection(
+    stage: FirstStage,
+    design: Design,
+    response: Response,
+    signal: SignalCheck | None = None,
+    *,
+    weights: np.ndarray | None,
+    seed: int,
+) -> Posterior:
+    """Settle `k="auto"`, and fit. A learned k shrinks away a signal that no one column shows."""
+    if isinstance(stage, TreeSum) and stage.k == "auto":
+        signal = signal or _check_trends(design, response, weights, seed)
+        if signal.has_signal and not signal.is_plain:
+            stage = replace(stage, k=TreeSum.k)
+    return stage.sample(design, response, weights=weights, seed=seed)
 
 
 def detector(stage: FirstStage) -> FirstStage:
@@ -113,3 +121,12 @@ def detector(stage: FirstStage) -> FirstStage:
     if not isinstance(stage, Bart):
         return stage.brief()
     return replace(stage.brief(), num_trees=min(stage.num_trees, 20), num_warmup=300, num_draws=300)
+
+
+def _check_trends(
+    design: Design, response: Response, weights: np.ndarray | None, seed: int
+) -> SignalCheck:
+    design, response, weights = as_observations(design, response, weights)
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(weights))
+    some = np.sort(rows[:_MAX_TREND_ROWS])
+    return strongest_trend(design.take(some), response.values[some], weights[some])

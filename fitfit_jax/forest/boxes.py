@@ -109,7 +109,8 @@ class BoxSums:
         constant, padding = np.concatenate([part.constant for part in parts]), len(distinct.keys)
         shape = len(constant), max(part.box.shape[1] for part in parts)
         box, step, done = np.full(shape, padding, np.int32), np.zeros(shape, np.float32), 0
-        for part, renamed in zip(parts, np.split(region[1::2] // 2, starts[1:-1]), strict=True):
+        new_numbers = np.split(region[1::2] // 2, starts[1:-1])
+        for part, renamed in zip(parts, new_numbers, strict=True):
             place = np.s_[done : done + len(part.box), : part.box.shape[1]]
             box[place], step[place] = (
                 np.append(renamed, np.int32(padding)).take(part.box),

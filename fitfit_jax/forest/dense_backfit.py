@@ -34,7 +34,7 @@ class _Tree(NamedTuple):
     move: Moves
     members: Int32[Array, "slots words"]
     own: Sums  # of the tree's own fit, which the residual lacks
-    level: BySlot  # the tree is the sum of these, each on its members
+    level: BySlot  # the tree is the sum of these, each on its members: a rival's is a step
     noise: BySlot
 
 
@@ -59,11 +59,13 @@ def dense_backfit(
         # As one array the draw is one kernel, which the barrier keeps out of the rows' own.
         drawn = jnp.stack([jnp.full_like(value, accepts), value, level - tree.level])
         drawn = lax.optimization_barrier(drawn)
-        changes = (jnp.where(rows, change, 0) for rows, change in zip(sets, drawn[2], strict=True))
-        return residual - sum(changes), drawn
+        *_, changes = drawn
+        pairs = zip(sets, changes, strict=True)
+        return residual - sum(jnp.where(rows, change, 0) for rows, change in pairs), drawn
 
     residual, drawn = lax.scan(update_tree, _by_word(residual), forest, unroll=_TREES_A_TURN)
-    return drawn[:, 0, 0] > 0, drawn[:, 1].T, to_row_values(residual.ravel(), len(data.rows))
+    accepted, value, _ = drawn.transpose(1, 2, 0)
+    return accepted[0] > 0, value, to_row_values(residual.ravel(), len(data.rows))
 
 
 def _prepare(tree: Forest, move: Moves, noise: BySlot, *, end: Array, data: Data) -> _Tree:

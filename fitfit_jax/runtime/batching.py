@@ -44,9 +44,11 @@ def spread(
     An `executor` replaces the threads; `work` must then pickle.
     """
     tasks = list(tasks)
-    if executor is not None:
-        return _gather([executor.submit(_run_here, work, task, wide) for task in tasks], on_result)
     caller = _current_seat()
+    if executor is not None:
+        # A worker has devices of its own, so only the kind that the caller chose carries over.
+        seat = _Seat(chosen=getattr(caller.chosen, "platform", caller.chosen))
+        return _gather([executor.submit(_run, work, task, wide, seat) for task in tasks], on_result)
     if caller.abandoned is not None or len(tasks) <= 1:
         results = []
         for task in tasks:
@@ -101,16 +103,13 @@ def num_workers(*, wide: bool = False) -> int:
 
 
 def _current_seat() -> _Seat:
+    """A default device other than the one that we set is the caller's choice."""
     seat = _seat.get()
     return seat if chosen_device() == seat.device else seat._replace(chosen=chosen_device())
 
 
-def _run_here(work: Callable[[Task], Result], task: Task, wide: bool) -> Result:
-    return _run(work, task, wide, _current_seat())
-
-
 def _run(work: Callable[[Task], Result], task: Task, wide: bool, seat: _Seat) -> Result:
-    devices = devices_for(wide=wide, chosen=seat.chosen)
+    devices = devices_for(wide=wide, chosen=seat.chosen or _current_seat().chosen)
     device = devices[seat.number % len(devices)]
     if device == jax.local_devices()[0]:
         device = None  # JAX would compile anew for its own default, were it named

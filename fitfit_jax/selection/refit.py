@@ -13,6 +13,7 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.display import Displayed
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Response, check_aligned, check_weights, encode_data
+from fitfit_jax.evaluation.signal import sample_for_selection
 from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.models.stage import required_first_stage
 from fitfit_jax.models.tree_sum import TreeSum
@@ -121,7 +122,9 @@ def fit_subset(
         pairs = given.items() if hasattr(given, "items") else zip(design.names, given, strict=True)
         by_name = {str(name): weight for name, weight in pairs}
         stage = replace(stage, split_weights=[by_name.get(name, 1) for name in subset.names])
-    posterior = stage.sample(subset, response, weights=weights, seed=seed) if names else None
+    posterior = None
+    if names:
+        posterior = sample_for_selection(stage, subset, response, weights=weights, seed=seed)
     return SubsetFit(posterior, subset.encoder, float(np.average(response.values, weights=weights)))
 
 

@@ -114,7 +114,7 @@ def select(
         with compiling_ahead(plan, measure):
             if check_signal and unseen is None:
                 signal = signals.check_signal(stage, design, response, **shared)
-            posterior = signals.suited_to(signal, stage).sample(design, response, **shared)
+            posterior = signals.sample_for_selection(stage, design, response, signal, **shared)
 
     if check_signal and unseen is not None:
         signal = signals.check_fitted_signal(posterior, *unseen)

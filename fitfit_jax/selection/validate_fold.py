@@ -7,7 +7,7 @@ import numpy as np
 
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
-from fitfit_jax.evaluation.signal import check_signal, suited_to
+from fitfit_jax.evaluation.signal import check_signal, sample_for_selection
 from fitfit_jax.evaluation.splits import Split
 from fitfit_jax.losses import Loss
 from fitfit_jax.models.protocol import FirstStage
@@ -58,8 +58,7 @@ class FoldPlan:
         signal = None
         if self.checks_signal:
             signal = check_signal(self.stage, design, response, **shared)
-        stage = suited_to(signal, self.stage)
-        posterior = stage.sample(design, response, **shared)
+        posterior = sample_for_selection(self.stage, design, response, signal, **shared)
         path = search(design, posterior, loss=self.loss, **shared, **self.search_options)
         chosen = posterior_loss(posterior, path).chosen(self.rule)
         if signal is not None and not signal.has_signal:
@@ -72,7 +71,7 @@ class FoldPlan:
 
         refitted: Any = ()
         if self.refits:
-            refitted = refit(design, response, path, model=stage, **shared).predict(points)
+            refitted = refit(design, response, path, model=self.stage, **shared).predict(points)
         constant, full = losses([np.full(len(y), path.constant), posterior.predict(points)])
         return FoldOutcome(
             rows=test,

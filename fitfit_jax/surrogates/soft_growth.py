@@ -143,7 +143,7 @@ def _best_gate(
     zeros = jnp.zeros((len(is_used), num_items), jnp.float32)
     columns, count = _worth_rating(grid, moments, noise, merit)
     items, patterns = lax.fori_loop(
-        jnp.uint32(0), count, lambda i, old: rate_column(columns(i), old), (zeros, zeros[:, 0])
+        jnp.uint32(0), count, lambda i, old: rate_column(columns[i], old), (zeros, zeros[:, 0])
     )
     best = lax.argmax(items.ravel(), 0, jnp.uint32)
     column = lax.div(best, num_items)
@@ -152,15 +152,15 @@ def _best_gate(
 
 def _worth_rating(
     grid: Grid, moments: Array, noise: Array, merit: Callable[[Array], Array]
-) -> tuple[Callable[[Array], Array], Array]:
-    """The i-th column to rate, and their number. One product screens all the levels of a factor."""
+) -> tuple[Array, Array]:
+    """Columns, and how many of them to rate. One product screens all the levels of a factor."""
     if len(grid.lowest) <= _MOST_UNSCREENED:
-        return lambda i: i, grid.num_columns
+        return jnp.arange(len(grid.lowest), dtype=jnp.uint32), grid.num_columns
     inputs, (pulls, weights) = grid.inputs[:-1], jnp.split(moments, 2, axis=1)
     evidence = (inputs @ pulls) ** 2 / (inputs**2 @ weights + 1e-30) / noise
     order = jnp.argsort(jnp.where(grid.has_middle, -jnp.inf, -merit(evidence.T)))
     count = grid.has_middle.sum(dtype=jnp.uint32) + _INDICATORS_RATED
-    return order.astype(jnp.uint32).__getitem__, jnp.minimum(count, grid.num_columns)
+    return order.astype(jnp.uint32), jnp.minimum(count, grid.num_columns)
 
 
 def _probes(grid: Grid, attempt: Array, latest: Array) -> list[Array]:

@@ -102,6 +102,16 @@ def test_bad_input_is_named(friedman):
         ff.linear_spike_and_slab(friedman.X, friedman.y, g=0)
 
 
+def test_passing_over_variables_leaves_the_chain_as_it_is_on_nearly_collinear_columns(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.random(200)
+    X, y = (x[:, None] - 0.3) ** np.arange(1, 25), np.sin(12 * x) + 0.3 * rng.normal(size=200)
+    run = {"num_warmup": 10, "num_draws": 500, "num_chains": 1}
+    quick = ff.linear_spike_and_slab(X, y, **run)
+    monkeypatch.setattr(LinearEvidence, "gains_from_adding", lambda _, subset: subset * np.nan)
+    pd.testing.assert_series_equal(quick.inclusion, ff.linear_spike_and_slab(X, y, **run).inclusion)
+
+
 def test_the_gains_of_all_additions_at_once_equal_those_of_each():
     X, y, *_ = ff.simulate.linear(40, 6, correlation=0.5)
     X = X.assign(level=list("abcd") * 10, total=X.x1 + X.x2, constant=1)
@@ -111,7 +121,8 @@ def test_the_gains_of_all_additions_at_once_equal_those_of_each():
         gains = evidence.gains_from_adding(subset)
         each = np.array([evidence.of_subset(subset | one) for one in single])
         known = ~np.isnan(gains)
-        np.testing.assert_array_equal(known[2:6], ~subset[2:6])
+        is_regular = not (subset[8] or subset[[0, 1, 7]].all())
+        np.testing.assert_array_equal(known[2:6], ~subset[2:6] & is_regular)
         assert not known[6]
         np.testing.assert_allclose(
             gains[known] + evidence.of_subset(subset), each[known], atol=1e-5

@@ -122,12 +122,13 @@ def test_choosing_again_needs_no_refit(result):
 def test_only_a_signal_in_no_single_column_keeps_k_from_being_learned(result):
     X, y, *_ = ff.simulate.interactions(300, 10)
 
-    def k_used(**settings):
+    def k_used(check_signal=True, **settings):
         model = ff.Bart.for_selection(num_warmup=8, num_draws=4, **settings)
         with warnings.catch_warnings(action="ignore"):
-            return ff.select(X, y, model=model, max_size=1).posterior.settings.k
+            selection = ff.select(X, y, model=model, max_size=1, check_signal=check_signal)
+        return selection.posterior.settings.k
 
-    assert (k_used(), k_used(k="learned")) == (2, "learned")
+    assert (k_used(), k_used(check_signal=False), k_used(k="learned")) == (2, 2, "learned")
     assert result.posterior.settings.k == "auto"
 
 
