@@ -52,7 +52,8 @@ class LinearEvidence:
         variances = self.gram.diagonal() - (rows * slopes).sum(axis=0)
         with_y = self.gram[-1] - rows[:, -1] @ slopes
         # Rounding decides the rank of nearly collinear columns, so `of_subset` must be asked.
-        is_clear = (variances > 1e-6 * (1 + (slopes**2).sum(axis=0))) & (spectrum > 1e-6).all()
+        has_clear_rank = np.all((spectrum > 1e-6) | (spectrum < _COLLINEAR / 100))
+        is_clear = has_clear_rank & (variances > 1e-6 * (1 + (slopes**2).sum(axis=0)))
         alone = np.flatnonzero((np.bincount(self.owners) == 1)[self.owners] & is_clear[:-1])
         after = self._log_bayes_factor(with_y[-1] - with_y[alone] ** 2 / variances[alone], rank + 1)
         gains = np.full(len(subset), np.nan)

@@ -121,8 +121,7 @@ def test_the_gains_of_all_additions_at_once_equal_those_of_each():
         gains = evidence.gains_from_adding(subset)
         each = np.array([evidence.of_subset(subset | one) for one in single])
         known = ~np.isnan(gains)
-        is_regular = not (subset[8] or subset[[0, 1, 7]].all())
-        np.testing.assert_array_equal(known[2:6], ~subset[2:6] & is_regular)
+        np.testing.assert_array_equal(known[2:6], ~subset[2:6])
         assert not known[6]
         np.testing.assert_allclose(
             gains[known] + evidence.of_subset(subset), each[known], atol=1e-5
