@@ -6,6 +6,7 @@ import jax
 import pytest
 
 from fitfit_jax.cli import main
+from fitfit_jax.runtime.devices import chosen_device, devices_for
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
@@ -34,3 +35,10 @@ def fitfit(capsys, tmp_path, monkeypatch):
         return SimpleNamespace(status=ended.value.code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def on_host():
+    """For tests that call a long, small kernel themselves: run it where `spread` would."""
+    with jax.default_device(devices_for(wide=False, chosen=chosen_device())[0].platform):
+        yield

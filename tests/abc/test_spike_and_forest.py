@@ -13,6 +13,8 @@ from fitfit_jax.data.response import encode_data
 from fitfit_jax.models.bart import chain_key
 from fitfit_jax.models.bart_problem import Problem
 
+pytestmark = pytest.mark.usefixtures("on_host")
+
 TREES = 2
 
 

@@ -12,6 +12,8 @@ from fitfit_jax.models.bart import Bart, chain_key
 from fitfit_jax.models.bart_problem import Problem
 from tests.forest import reference
 
+pytestmark = pytest.mark.usefixtures("on_host")
+
 NUM_SWEEPS = 250_000
 MAX_Z, MAX_VARIATION = 5, 0.06
 

@@ -14,6 +14,8 @@ from fitfit_jax.models.bart import Bart
 from fitfit_jax.models.bart_problem import Problem
 from tests.forest import reference
 
+pytestmark = pytest.mark.usefixtures("on_host")
+
 NUM_TREES, NUM_SWEEPS, MAX_Z = 4, 30_000, 5
 ROW = np.arange(6)
 X = pd.DataFrame({"three": ROW % 3, "binary": ROW % 2})

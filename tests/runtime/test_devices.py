@@ -3,8 +3,11 @@ import sys
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
+from scipy.stats import ks_2samp
 
+import fitfit_jax as ff
 from fitfit_jax.runtime.batching import spread
 
 
@@ -24,6 +27,21 @@ def test_only_wide_work_goes_to_the_accelerator_unless_the_caller_chooses():
     for chosen in ("cpu", accelerator):
         with jax.default_device(chosen):
             assert spread(both_kinds, range(2)) == [[chosen, chosen]] * 2
+
+
+@pytest.mark.skipif(jax.default_backend() == "cpu", reason="needs an accelerator")
+def test_the_accelerator_gives_the_answers_of_the_cpu():
+    X, y, f, truth = ff.simulate.linear(2000, 8)
+    with jax.default_device(jax.default_backend()):
+        model = ff.Bart.for_selection(num_warmup=200, num_draws=200, num_chains=2)
+        result = ff.select(X, y, model=model, surrogate=ff.Linear())
+        abc = ff.abc_forest(X, y)
+        assert set(result.selected) == set(abc.selected) == set(truth)
+        fit = result.posterior.predict(X)
+    with jax.default_device("cpu"):
+        np.testing.assert_allclose(result.posterior.predict(X), fit, atol=1e-4)
+        assert ks_2samp(abc.discrepancies, ff.abc_forest(X, y, seed=1).discrepancies).pvalue > 1e-3
+    assert np.sqrt(np.mean((fit - f) ** 2)) < 0.6
 
 
 TWO_DEVICES = """

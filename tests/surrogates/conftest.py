@@ -8,6 +8,7 @@ import pytest
 import fitfit_jax as ff
 from fitfit_jax.data.columns import ColumnMap
 from fitfit_jax.losses import as_loss
+from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.compilation import compiled, padded_size
 
 
@@ -31,7 +32,7 @@ def _fit(family, X, target, weights=None, *, loss=None, outcome="continuous", qu
     columns = column_map.transform(design)
     num_rows = padded_size(len(columns), least=2048)
     width = padded_size(columns.shape[1], least=16)
-    parameters, values = _fit_and_predict(
+    arguments = (
         family,
         as_loss(loss, outcome),
         _padded(columns, num_rows, width, fill=fill),
@@ -40,6 +41,7 @@ def _fit(family, X, target, weights=None, *, loss=None, outcome="continuous", qu
         _padded(np.ones(len(target)) if weights is None else weights, num_rows),
         quick,
     )
+    ((parameters, values),) = spread(lambda task: _fit_and_predict(*task), [arguments])
     values = np.asarray(values, float)[: len(columns)]
     return SimpleNamespace(
         parameters=parameters,

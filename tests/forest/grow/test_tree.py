@@ -19,6 +19,8 @@ from fitfit_jax.models.xbart import XBart
 from fitfit_jax.runtime.compilation import compiled
 from tests.forest import reference
 
+pytestmark = pytest.mark.usefixtures("on_host")
+
 NUM_TREES, NUM_SLOTS, NOISE_VARIANCE = 8000, 8, 0.08
 ROW = np.arange(13)
 X = pd.DataFrame(
