@@ -25,9 +25,8 @@ from fitfit_jax.runtime.compilation import kernel_loop
 
 
 class Fit(NamedTuple):
-    """What the trees update in turn. The residual of the whole forest is `residual - shift`."""
+    """What the trees update beside `residual`. That of the whole forest is `residual - shift`."""
 
-    residual: RowValues
     shift: Float[Array, ""]
     total: Float[Array, ""]  # the weighted sum of `residual`
     value: Float[Array, "slots trees"]
@@ -59,21 +58,24 @@ def backfit(
     everything = data.sums(residual, data.rows)
 
     def update_tree(tree: Array, carry: tuple) -> tuple:
-        fit, measures, accepted = carry
+        residual, fit, measures, accepted = carry
         turn = _Turn(tree, get_at(moves, tree), trial, noise, noise_variance, data, prior)
-        measures = turn.measure(fit, everything, measures)
+        measures = turn.measure(residual, fit, everything, measures)
         accepts, measures = turn.decide(measures)
-        return turn.draw_leaves(fit, measures, accepts), measures, set_at(accepted, accepts, tree)
+        fit = turn.draw_leaves(fit, measures, accepts)
+        residual = turn.subtract(residual, fit.value, measures.boxes, turn.num_boxes(accepts))
+        return residual, fit, measures, set_at(accepted, accepts, tree)
 
     by_slot = jnp.zeros(num_slots, jnp.float32)
     row_sets = jnp.zeros((num_slots, len(data.rows)), jnp.int32)
     start = (
-        Fit(residual, jnp.float32(0), everything.partial, jnp.zeros_like(trial.value)),
+        residual,
+        Fit(jnp.float32(0), everything.partial, jnp.zeros_like(trial.value)),
         Measures(row_sets, row_sets, by_slot, Sums(by_slot, by_slot, by_slot)),
         jnp.zeros(num_trees, bool),
     )
-    fit, _, accepted = kernel_loop(0, num_trees, update_tree, start)
-    return accepted, fit.value, fit.residual - fit.shift
+    residual, fit, _, accepted = kernel_loop(0, num_trees, update_tree, start)
+    return accepted, fit.value, residual - fit.shift
 
 
 class _Turn(NamedTuple):
@@ -91,7 +93,9 @@ class _Turn(NamedTuple):
     data: Data
     prior: Prior
 
-    def measure(self, fit: Fit, everything: Sums, measures: Measures) -> Measures:
+    def measure(
+        self, residual: RowValues, fit: Fit, everything: Sums, measures: Measures
+    ) -> Measures:
         """Send the rows down the tree, and sum the other trees' residual in each leaf."""
 
         def add_back(sums: Sums, slot: Array | int) -> Sums:
@@ -105,7 +109,7 @@ class _Turn(NamedTuple):
             boxes = set_at(old.boxes, divided & going_right, slot)
             box = get_at(boxes, slot)  # read back, or XLA would apply the rule again for each use
             left = divided ^ (box & -takes_rows.astype(jnp.int32))
-            inside = add_back(self.data.sums(fit.residual, box), slot)
+            inside = add_back(self.data.sums(residual, box), slot)
             source = get_at(old.leaves, split.source).plus(inside.weight * self.old_step(slot))
             leaves = set_at(old.leaves, source.less(inside.only_if(takes_rows)), split.source)
             return Measures(
@@ -137,25 +141,37 @@ class _Turn(NamedTuple):
         return accepts, measures._replace(leaves=leaves)
 
     def draw_leaves(self, fit: Fit, measures: Measures, accepts: Array) -> Fit:
-        """Draw each leaf's value, and take the change from the residual box by box."""
+        """Draw each leaf's value."""
 
         def draw(slot: Array | int) -> Array:
             leaf, normal = get_at(measures.leaves, slot), get_at(self.noise, slot, self.tree)
             return draw_leaf(leaf, normal, self.noise_variance, self.prior.leaf_variance)
 
-        def update_box(slot: Array, fit: Fit) -> Fit:
+        def update_leaf(slot: Array, fit: Fit) -> Fit:
             beside = get_at(fit.value, self.source(slot), self.tree)
             drawn = jnp.where(accepts & (slot == self.move.twig), beside, draw(slot))
             value = set_at(fit.value, drawn, slot, self.tree)
-            change = self.step(value, slot) - self.old_step(slot)
-            residual = fit.residual - keep(get_at(measures.boxes, slot), change)
-            total = fit.total - change * get_at(measures.box_weight, slot)
-            return Fit(residual, fit.shift, total, value)
+            total = fit.total - self.change(value, slot) * get_at(measures.box_weight, slot)
+            return Fit(fit.shift, total, value)
 
         first = draw(0)
         shift = fit.shift + first - get_at(self.trial.value, 0, self.tree)
         fit = fit._replace(shift=shift, value=set_at(fit.value, first, 0, self.tree))
-        return kernel_loop(1, self.move.free + (accepts & self.move.adds), update_box, fit)
+        return kernel_loop(1, self.num_boxes(accepts) + 1, update_leaf, fit)
+
+    def subtract(self, residual: RowValues, value: Array, boxes: Array, count: Array) -> RowValues:
+        """Take the change from the residual, for two boxes in each pass over its memory."""
+
+        def subtract_pair(pair: Array, residual: RowValues) -> RowValues:
+            for slot in (2 * pair + 1, 2 * pair + 2):
+                change = jnp.where(slot <= count, self.change(value, slot), 0)
+                residual -= keep(get_at(boxes, slot), change)
+            return residual
+
+        return kernel_loop(0, (count + 1) // 2, subtract_pair, residual)
+
+    def num_boxes(self, accepts: Array) -> Array:
+        return self.move.free - 1 + (accepts & self.move.adds)
 
     def source(self, slot: Array) -> Array:
         return get_at(self.trial.split.source, slot, self.tree)
@@ -165,3 +181,6 @@ class _Turn(NamedTuple):
 
     def old_step(self, slot: Array) -> Array:
         return self.step(self.trial.value, slot)
+
+    def change(self, value: Array, slot: Array) -> Array:
+        return self.step(value, slot) - self.old_step(slot)
