@@ -138,7 +138,7 @@ def _sample(
     def log_odds_of_adding(flags: bytes) -> np.ndarray:
         subset = np.frombuffer(flags, bool)
         size = np.count_nonzero(subset)
-        larger = min(size + 1, len(log_prior) - 1)
+        larger = min(int(size) + 1, len(log_prior) - 1)
         return evidence.gains_from_adding(subset) + log_prior[larger] - log_prior[size]
 
     draws = np.zeros((num_chains, num_draws, len(allowed)), bool)
