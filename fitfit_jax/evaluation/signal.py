@@ -19,6 +19,7 @@ from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.models.tree_sum import TreeSum
 
 THRESHOLD = 2.5
+_BEYOND_DOUBT = 3.0  # below this, a learned k is kept as a guard against a false alarm
 _MAX_FOLDS = 5
 _LEAST_FOLD_SIZE = 4
 _MAX_TREND_ROWS = 5_000
@@ -111,7 +112,7 @@ def sample_for_selection(
     """Settle `k="auto"`, and fit. A learned k shrinks away a signal that no one column shows."""
     if isinstance(stage, TreeSum) and stage.k == "auto":
         signal = signal or _check_trends(design, response, weights, seed)
-        if signal.has_signal and not signal.is_plain:
+        if signal.z > _BEYOND_DOUBT and not signal.is_plain:
             stage = replace(stage, k=TreeSum.k)
     return stage.sample(design, response, weights=weights, seed=seed)
 
