@@ -11,7 +11,6 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.columns import ColumnMap, Scale
-from fitfit_jax.data.limits import MAX_ROWS
 from fitfit_jax.surrogates import cart
 from fitfit_jax.surrogates.protocol import PointwiseLoss
 from fitfit_jax.surrogates.rows import Rows
@@ -31,9 +30,9 @@ class BigTree:
     scale: ClassVar[Scale] = "order"
 
     def __post_init__(self) -> None:
-        check_count("min_leaf_size", self.min_leaf_size, most=MAX_ROWS)
+        check_count("min_leaf_size", self.min_leaf_size, most=1_000_000)
         if self.max_depth is not None:
-            check_count("max_depth", self.max_depth, least=0, most=MAX_ROWS)
+            check_count("max_depth", self.max_depth, least=0, most=1_000_000)
 
     def fit(
         self,
