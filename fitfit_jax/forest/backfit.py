@@ -6,17 +6,15 @@ for each box in use, never for free slots, and never for the first leaf: its sum
 leave of the total, and its update is a shift that all rows share until the end of the sweep.
 """
 
-import functools
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
 from fitfit_jax.forest.bitsets import RowValues, keep
 from fitfit_jax.forest.data import Data
 from fitfit_jax.forest.indexing import get_at, set_at
-from fitfit_jax.forest.moves import Moves, is_accepted
+from fitfit_jax.forest.moves import Moves, decide
 from fitfit_jax.forest.prior import Prior
 from fitfit_jax.forest.rules import rows_going_right
 from fitfit_jax.forest.sums import Sums, draw_leaf
@@ -128,16 +126,12 @@ class _Turn(NamedTuple):
     def decide(self, measures: Measures) -> tuple[Bool[Array, ""], Measures]:
         """The Metropolis-Hastings step, after which the winner takes its rows."""
         move, leaves, boxes = self.move, measures.leaves, measures.boxes
-        node = get_at(leaves, move.split.source)
-        old = get_at(leaves, move.twig).only_if(move.removes)
         in_both = self.data.weight(get_at(boxes, move.twig) & get_at(boxes, move.free))
-        new = get_at(leaves, move.free).plus(in_both * self.old_step(move.twig)).only_if(move.adds)
-
-        accepts = is_accepted(move, node, old, new, self.noise_variance, self.prior)
-        winner = jax.tree.map(functools.partial(jnp.where, accepts), new, old)
+        new = get_at(leaves, move.free).plus(in_both * self.old_step(move.twig))
+        accepts, left, right = decide(move, leaves, new, self.noise_variance, self.prior)
         # With no winner, this slot is one that is overwritten next or never read.
         slot = jnp.where(accepts & move.adds, move.free, jnp.maximum(move.twig, move.split.source))
-        leaves = set_at(set_at(leaves, winner, slot), node.less(winner), move.split.source)
+        leaves = set_at(set_at(leaves, right, slot), left, move.split.source)
         return accepts, measures._replace(leaves=leaves)
 
     def draw_leaves(self, fit: Fit, measures: Measures, accepts: Array) -> Fit:

@@ -112,10 +112,8 @@ class BoxSums:
         new_numbers = np.split(region[1::2] // 2, starts[1:-1])
         for part, renamed in zip(parts, new_numbers, strict=True):
             place = np.s_[done : done + len(part.box), : part.box.shape[1]]
-            box[place], step[place] = (
-                np.append(renamed, np.int32(padding)).take(part.box),
-                part.step,
-            )
+            box[place] = np.append(renamed, np.int32(padding)).take(part.box)
+            step[place] = part.step
             done += len(part.box)
         return cls(*distinct.fields(), constant, box, step)
 

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from jaxtyping import Array, Float
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int32
 
 from fitfit_jax.forest.bitsets import Rows, RowValues, masked_sum, size
 from fitfit_jax.forest.rules import Predictors
@@ -16,6 +17,10 @@ class Data(NamedTuple):
     rows: Rows
     y: RowValues  # centred and scaled; or, if binary, 0 and 1
     weights: RowValues | None = None  # each row's precision, relative to the noise's
+
+    def root_members(self, num_slots: int) -> Int32[Array, "slots words"]:
+        """The rows of each slot before any split: all are in the first."""
+        return jnp.zeros((num_slots, len(self.rows)), jnp.int32).at[0].set(-1)
 
     def sums(self, values: RowValues, among: Rows) -> Sums:
         return Sums(self.total(values, among), self.weight(among), self.size(among))

@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float, Int32
 from fitfit_jax.forest.bitsets import WORD, RowValues, from_row_values, to_row_values
 from fitfit_jax.forest.data import Data
 from fitfit_jax.forest.indexing import get_at, set_at
-from fitfit_jax.forest.moves import Moves, is_accepted
+from fitfit_jax.forest.moves import Moves, decide
 from fitfit_jax.forest.prior import Prior
 from fitfit_jax.forest.rules import rows_going_right
 from fitfit_jax.forest.sums import Sums, draw_leaf
@@ -79,8 +79,7 @@ def _prepare(tree: Forest, move: Moves, noise: BySlot, *, end: Array, data: Data
         left = jnp.where((slot == move.twig) | (slot == move.free), divided, divided ^ box)
         return set_at(set_at(members, left, split.source), box, slot)
 
-    root = jnp.zeros((len(noise), len(data.rows)), jnp.int32).at[0].set(-1)
-    members = lax.fori_loop(jnp.int32(1), end, divide, root)
+    members = lax.fori_loop(jnp.int32(1), end, divide, data.root_members(len(noise)))
     weight, size = jax.vmap(data.weight)(members), jax.vmap(data.size)(members)
 
     is_source, is_old, is_new = _roles(move, len(noise))
@@ -96,14 +95,10 @@ def _draw(
 ) -> tuple[Bool[Array, ""], BySlot, BySlot]:
     """Decide the move and draw the leaves. Return the decision, the values and the new levels."""
     move, num_slots = tree.move, len(tree.noise)
-    node = get_at(sums, move.split.source)
-    old = get_at(sums, move.twig).only_if(move.removes)
-    new = get_at(sums, move.free).only_if(move.adds)
-    accepts = is_accepted(move, node, old, new, noise_variance, prior)
-    winner = jax.tree.map(functools.partial(jnp.where, accepts), new, old)
+    accepts, left_sums, _ = decide(move, sums, get_at(sums, move.free), noise_variance, prior)
 
     variances = noise_variance, prior.leaf_variance
-    left = draw_leaf(node.less(winner), get_at(tree.noise, move.split.source), *variances)
+    left = draw_leaf(left_sums, get_at(tree.noise, move.split.source), *variances)
     is_source, is_old, is_new = _roles(move, num_slots)
     is_left = is_source | jnp.where(accepts, is_old, is_new)
     value = jnp.where(is_left, left, draw_leaf(sums, tree.noise, *variances))

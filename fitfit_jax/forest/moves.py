@@ -1,5 +1,6 @@
 """Grow, prune and change: a proposal for every tree, and the test that accepts it."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -8,6 +9,7 @@ from jaxtyping import Array, Bool, Float, UInt32
 
 from fitfit_jax.forest import prior as tree_prior
 from fitfit_jax.forest import trees
+from fitfit_jax.forest.indexing import get_at
 from fitfit_jax.forest.prior import OpenCuts, Prior, Tickets
 from fitfit_jax.forest.randomness import below, uniform
 from fitfit_jax.forest.rules import Predictors, Rule
@@ -75,14 +77,21 @@ def propose(
     return Moves(removes, adds, twig * removes, leaves, split, threshold)
 
 
-def is_accepted(
-    move: Moves, node: Sums, old: Sums, new: Sums, noise_variance: Array, prior: Prior
-) -> Bool[Array, ""]:
-    """The Metropolis-Hastings test of sending `new` right from `node`, in place of `old`."""
+def decide(
+    move: Moves, leaves: Sums, new: Sums, noise_variance: Array, prior: Prior
+) -> tuple[Bool[Array, ""], Sums, Sums]:
+    """The Metropolis-Hastings test of one tree's move, and the left and right leaves that result.
+
+    `leaves` are its sums by slot, and `new` those of the rows that the new split would send right.
+    """
+    node = get_at(leaves, move.split.source)
+    old, new = get_at(leaves, move.twig).only_if(move.removes), new.only_if(move.adds)
     shrinkage = noise_variance / prior.leaf_variance
     log_ratio = log_likelihood_ratio(node, old, new, noise_variance, shrinkage)
     too_small = jnp.minimum(new.size, node.size - new.size) < prior.min_leaf_size
-    return (log_ratio > move.threshold) & ~(move.adds & too_small)
+    accepts = (log_ratio > move.threshold) & ~(move.adds & too_small)
+    right = jax.tree.map(functools.partial(jnp.where, accepts), new, old)
+    return accepts, node.less(right), right
 
 
 def apply(trial: Forest, moves: Moves, accepted: Bool[Array, " trees"]) -> Forest:

@@ -98,7 +98,7 @@ def grow(
     undecided = jnp.full(num_slots, -jnp.inf, jnp.float32)
     growth = Growth(
         tree=stump,
-        members=_root_members(num_slots, data),
+        members=data.root_members(num_slots),
         histograms=Sums(*jnp.zeros((3, num_slots, *shape), jnp.float32)),
         choices=Choice(jax.tree.map(lambda field: field[:, 0], stump.split), undecided),
         newest=jnp.int32(0),
@@ -127,12 +127,8 @@ def add_fit(values: RowValues, tree: Forest, data: Data) -> RowValues:
         step = tree.value[slot, 0] - tree.value[split.source, 0]
         return members, values + keep(members[slot], step)
 
-    start = (_root_members(len(tree.leaf), data), values + tree.value[0, 0])
+    start = (data.root_members(len(tree.leaf)), values + tree.value[0, 0])
     return lax.fori_loop(jnp.int32(1), trees.num_leaves(tree)[0], add_step, start)[1]
-
-
-def _root_members(num_slots: int, data: Data) -> Members:
-    return jnp.zeros((num_slots, len(data.rows)), jnp.int32).at[0].set(-1)
 
 
 def _divide(members: Members, split: Split, slot: Array, data: Data) -> Members:
