@@ -9,7 +9,7 @@ from scipy.stats import ks_2samp
 
 import fitfit_jax as ff
 from benchmarks.harness import Row, run_r
-from fitfit_jax.models.bart_noise import least_squares_sigma
+from fitfit_jax.likelihoods.noise_prior import least_squares_sigma
 
 # Each sets `fit` with the priors of `abc_forest`, which it scales to all of y.
 FITS = {

@@ -9,8 +9,8 @@ from sklearn.model_selection import KFold
 
 import fitfit_jax as ff
 from experiments.outputs import Outputs, command
-from fitfit_jax.evaluation.scores import Scores
 from fitfit_jax.losses import as_loss
+from fitfit_jax.selection.validation.scores import Scores
 
 STAGES = {
     "bart": {"model": ff.Bart.for_selection(num_chains=1)},

@@ -8,9 +8,9 @@ import pandas as pd
 import fitfit_jax as ff
 from experiments.outputs import Outputs, command
 from fitfit_jax.data.response import encode_data
-from fitfit_jax.evaluation.cross_fit import balanced_folds, predict_folds
-from fitfit_jax.evaluation.signal import check_signal
 from fitfit_jax.runtime.batching import spread
+from fitfit_jax.selection.signal.check import check_signal
+from fitfit_jax.selection.signal.cross_fit import balanced_folds, predict_folds
 
 Sampler = Callable[[int], tuple[pd.DataFrame, np.ndarray]]
 

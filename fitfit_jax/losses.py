@@ -2,14 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-# Probabilities are held this far inside (0, 1), which keeps KL finite, also in float32.
-PROBABILITY_MARGIN = 1e-6
+from fitfit_jax.data.response import Outcome
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.probit import PROBABILITY_MARGIN
 
 
 def squared_error(target: Any, prediction: Any) -> Any:
@@ -40,7 +41,7 @@ class Loss:
 
     name: str
     function: Callable[[Any, Any], Any]
-    outcome: Literal["continuous", "binary"] = "continuous"
+    outcome: Outcome = "continuous"
     is_pointwise: bool = True
 
     def __call__(self, target: Any, prediction: Any) -> Any:
@@ -88,20 +89,20 @@ def on_linear_scale(name: str, distances: Any) -> np.ndarray:
 LossLike = str | Callable[[Any, Any], Any] | None
 
 
-def as_loss(loss: LossLike, outcome: Literal["continuous", "binary"] = "continuous") -> Loss:
+def as_loss(loss: LossLike, outcome: Outcome = "continuous") -> Loss:
     """Read "rmse", "mae", "kl" or a JAX function. None is KL if binary, and otherwise RMSE.
 
     A function takes `(target, prediction)`, two vectors over the points. It returns either the
     loss at each point, which is then averaged, or one number for them all.
     """
     if loss is None:
-        loss = "kl" if outcome == "binary" else "rmse"
+        loss = OUTCOMES[outcome].losses[0]
     if isinstance(loss, Loss):
         return dataclasses.replace(loss, outcome=outcome)
     if isinstance(loss, str):
         if loss not in BUILT_IN:
             raise ValueError(f"loss must be 'rmse', 'mae', 'kl' or a function, not {loss!r}.")
-        if loss == "kl" and outcome != "binary":
+        if loss not in OUTCOMES[outcome].losses:
             raise ValueError(
                 "loss='kl' compares probabilities: pass outcome='binary', or use 'rmse' or 'mae'."
             )

@@ -1,3 +1,4 @@
+import functools
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -6,6 +7,8 @@ import jax
 import pytest
 
 from fitfit_jax.cli import main
+from fitfit_jax.mcmc import chain
+from fitfit_jax.runtime.compilation import compiled
 from fitfit_jax.runtime.devices import chosen_device, devices_for
 
 os.environ.setdefault("MPLBACKEND", "Agg")
@@ -42,3 +45,15 @@ def on_host():
     """For tests that call a long, small kernel themselves: run it where `spread` would."""
     with jax.default_device(devices_for(wide=False, chosen=chosen_device())[0].platform):
         yield
+
+
+@pytest.fixture
+def replace_in_sampler(monkeypatch):
+    """Swap one function of the sampler, and have chains compile afresh."""
+
+    def replace(module, name, function):
+        monkeypatch.setattr(module, name, function)
+        uncompiled = functools.partial(chain._run_block.__wrapped__)
+        monkeypatch.setattr(chain, "_run_block", compiled(uncompiled))
+
+    return replace

@@ -11,6 +11,7 @@ from fitfit_jax.abc.simulation import simulate
 from fitfit_jax.abc.subsets import MAX_SPLIT_SHARE, SubsetPrior, beta_shapes
 from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.response import Outcome, encode_data
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 
 LEAST_WARMUP = 200
 
@@ -81,7 +82,7 @@ def abc_forest(
         discrepancy,
         seed,
     )
-    if sigma is not None and response.outcome == "binary":
+    if sigma is not None and not OUTCOMES[response.outcome].has_scale:
         raise ValueError(
             "A binary outcome has no sigma: leave it out, or pass outcome='continuous'."
         )

@@ -1,6 +1,5 @@
 """One posterior draw of a small forest for each of a batch of training sets and subsets."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -9,18 +8,16 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
+from fitfit_jax.abc.settings import Recipe
 from fitfit_jax.abc.subsets import given_subset
-from fitfit_jax.forest import sweep, trees
-from fitfit_jax.forest.bitsets import from_row_values
-from fitfit_jax.forest.data import Data
-from fitfit_jax.forest.prior import Prior, as_tickets
-from fitfit_jax.forest.randomness import key_at
-from fitfit_jax.forest.sweep import State
-from fitfit_jax.forest.trees import Forest
-from fitfit_jax.models.bart_problem import Problem
+from fitfit_jax.mcmc.chain import advance
+from fitfit_jax.mcmc.gibbs import Model, State
+from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.runtime.batching import accelerates
+from fitfit_jax.runtime.bitsets import from_row_values
 from fitfit_jax.runtime.compilation import compiled, single_kernel
 from fitfit_jax.runtime.devices import on_cpu
+from fitfit_jax.terms.forest import trees
 
 # The most forests in a batch, and their most rows, which bound memory and the wait for Ctrl-C.
 _CPU_BATCH = 25, 1 << 19
@@ -45,18 +42,18 @@ class Draws(NamedTuple):
     is_full: Bool[np.ndarray, " batch"]  # the chain stopped early, for want of slots
 
 
-def is_wide(problem: Problem) -> bool:
+def is_wide(problem: Problem, num_warmup: int) -> bool:
     """Whether a thousand such forests repay the longer compilation for an accelerator."""
-    return problem.data.y.size * problem.settings.num_warmup >= _WIDE_WORK
+    return problem.size * num_warmup >= _WIDE_WORK
 
 
-def batch_width(problem: Problem) -> int:
-    forests, rows = _ACCELERATOR_BATCH if accelerates(wide=is_wide(problem)) else _CPU_BATCH
-    return int(np.clip(rows // problem.data.y.size, 1, forests))
+def batch_width(problem: Problem, wide: bool) -> int:
+    forests, rows = _ACCELERATOR_BATCH if accelerates(wide=wide) else _CPU_BATCH
+    return int(np.clip(rows // problem.size, 1, forests))
 
 
 def draw_forests(
-    problem: Problem, tasks: Tasks, width: int, max_split_share: float, num_slots: int | None = None
+    problem: Problem, tasks: Tasks, width: int, recipe: Recipe, num_slots: int | None = None
 ) -> Draws:
     """Run up to `width` chains. One whose trees fill up runs again with more slots."""
     count, start = len(tasks.key), problem.initial_state(num_slots)
@@ -65,60 +62,45 @@ def draw_forests(
         Tasks(*(np.pad(field, padding) for field in tasks)),
         count,
         start,
-        problem.data,
-        problem.prior,
-        np.float32(max_split_share),
-        problem.settings.num_warmup + 1,
-        binary=problem.binary,
+        problem.model,
+        np.float32(recipe.max_split_share),
+        recipe.forest.num_warmup + 1,
     )
     draws = Draws(*(np.array(field)[:count] for field in draws))
     if (again := draws.is_full.copy()).any():
         tasks = Tasks(*(field[again] for field in tasks))
-        redone = draw_forests(problem, tasks, width, max_split_share, 2 * len(start.forest.leaf))
+        redone = draw_forests(problem, tasks, width, recipe, 2 * len(start.terms[-1].forest.leaf))
         for field, values in zip(draws, redone, strict=True):
             field[again] = values
     return draws
 
 
-def split_variables(forest: Forest, num_variables: int) -> Bool[Array, " variables"]:
-    """Which variables the forest splits on."""
-    variable = jnp.where(forest.split.node > 0, forest.split.rule.variable, num_variables)
-    return jnp.zeros(num_variables, bool).at[variable].set(True, mode="drop")
+def split_variables(state: State, num_variables: int) -> Bool[Array, " variables"]:
+    """Which variables the trees split on."""
+    used = jnp.zeros(num_variables, bool)
+    for split, *_ in trees.forests_in(state):
+        variable = jnp.where(split.node > 0, split.rule.variable, num_variables)
+        used = used.at[variable].set(True, mode="drop")
+    return used
 
 
-@functools.partial(compiled, static_argnames="binary")
+@compiled
 def _run_chains(
-    tasks: Tasks,
-    count: int,
-    start: State,
-    data: Data,
-    prior: Prior,
-    max_split_share: Any,
-    num_sweeps: int,
-    *,
-    binary: bool,
+    tasks: Tasks, count: int, start: State, model: Model, max_split_share: Any, num_sweeps: int
 ) -> Draws:
     """On the CPU the chains run in turn: their loops differ in length, which `vmap` would pad."""
 
-    def run_chain(key: Array, state: State, data: Data, prior: Prior, end: Array) -> State:
-        def goes_on(carry: tuple[Array, State]) -> Array:
-            return (carry[0] < end) & ~trees.is_full(carry[1].forest)
-
-        def run_sweep(carry: tuple[Array, State]) -> tuple[Array, State]:
-            index, state = carry
-            sweep_key = key_at(key, index)
-            return index + 1, sweep.step(sweep_key, state, data, prior, binary=binary)[0]
-
-        return lax.while_loop(goes_on, run_sweep, (jnp.int32(0), state))[1]
+    def run_chain(key: Array, model: Model, state: State, end: Array) -> State:
+        return advance(key, model, state, 0, end, 0, None)[1]
 
     def draw(task: Any, end: Array) -> Any:
-        own_data = data._replace(rows=task.rows)
-        own_prior = given_subset(prior, task.subset, max_split_share)
-        state = start._replace(tickets=as_tickets(own_prior.split_weights))
+        own = model._replace(observed=model.observed._replace(rows=task.rows))
         key = jax.random.wrap_key_data(task.key, impl="threefry2x32")
-        state = single_kernel(run_chain)(key, state, own_data, own_prior, end)
-        used = split_variables(state.forest, len(task.subset))
-        return from_row_values(state.fit), state.noise_variance, used, trees.is_full(state.forest)
+        state = single_kernel(run_chain)(
+            key, *given_subset(own, start, task.subset, max_split_share), end
+        )
+        used, variance = split_variables(state, len(task.subset)), model.record(state).variance
+        return from_row_values(state.fit), variance, used, trees.is_full(state)
 
     ends = jnp.where(jnp.arange(len(tasks.key)) < count, num_sweeps, 0)
     if not on_cpu():

@@ -10,7 +10,7 @@ import numpy as np
 
 from fitfit_jax.abc.subsets import SubsetPrior
 from fitfit_jax.data.checks import check_count, check_share
-from fitfit_jax.models.bart import Bart
+from fitfit_jax.models.bart.settings import Bart
 
 Discrepancy = Callable[[np.ndarray, np.ndarray], Any]
 

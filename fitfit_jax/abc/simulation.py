@@ -13,9 +13,10 @@ from fitfit_jax.abc.subsets import draw_subset
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.limits import MAX_CELLS
 from fitfit_jax.data.response import Response
-from fitfit_jax.forest.bitsets import pack
-from fitfit_jax.models.bart_problem import Problem
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.runtime.batching import in_pieces, spread
+from fitfit_jax.runtime.bitsets import pack
 from fitfit_jax.runtime.progress import progress
 
 
@@ -46,12 +47,13 @@ def simulate(
             f"{2 * cells / 1e9:,.1f} GB. Ask for at most {MAX_CELLS // len(candidates):,}."
         )
     problem = Problem.of(recipe.forest, design, response)
-    simulator = Simulator(recipe, problem, response, candidates, batch_width(problem))
+    wide = is_wide(problem, recipe.forest.num_warmup)
+    simulator = Simulator(recipe, problem, response, candidates, batch_width(problem, wide))
     with progress("Simulating", len(indices)) as advance:
         parts = spread(
             simulator,
             in_pieces(indices, simulator.width),
-            wide=is_wide(problem),
+            wide=wide,
             executor=executor,
             on_result=lambda part: advance(len(part.used)),
         )
@@ -70,15 +72,15 @@ class Simulator:
 
     def __call__(self, indices: range) -> Simulations:
         """Each simulation has a generator of its own, so batches and cores do not affect it."""
-        recipe, data = self.recipe, self.problem.data
+        recipe, model = self.recipe, self.problem.model
         rngs = [np.random.default_rng([recipe.seed, index, 0xABC]) for index in indices]
 
         training = np.array([self.split_rows(rng) for rng in rngs])
         subsets = np.array([self.pick_subset(rng) for rng in rngs])
         keys = np.array([rng.integers(1 << 32, size=2, dtype=np.uint32) for rng in rngs])
-        padding = [(0, 0), (0, len(data.predictors.num_cuts) - len(self.candidates))]
-        tasks = Tasks(keys, pack(training, len(data.rows)), np.pad(subsets, padding))
-        draws = draw_forests(self.problem, tasks, self.width, recipe.max_split_share)
+        padding = [(0, 0), (0, self.problem.num_variables - len(self.candidates))]
+        tasks = Tasks(keys, pack(training, len(model.observed.rows)), np.pad(subsets, padding))
+        draws = draw_forests(self.problem, tasks, self.width, recipe)
 
         discrepancies = []
         for rng, rows, fit, variance in zip(
@@ -99,10 +101,8 @@ class Simulator:
 
     @functools.cached_property
     def strata(self) -> list[np.ndarray]:
-        y = self.response.values
-        return (
-            [np.flatnonzero(y == c) for c in (0, 1)] if self.problem.binary else [np.arange(len(y))]
-        )
+        labels = OUTCOMES[self.response.outcome].strata(self.response.values)
+        return [np.flatnonzero(labels == label) for label in np.unique(labels)]
 
     def pick_subset(self, rng: np.random.Generator) -> np.ndarray:
         return draw_subset(rng, self.recipe.subset_prior, len(self.candidates)) & self.candidates
@@ -110,13 +110,9 @@ class Simulator:
     def pseudo_data(self, rng: np.random.Generator, fit: np.ndarray, variance: float) -> np.ndarray:
         """New outcomes from the forest, in the units of y."""
         problem, sigma = self.problem, self.recipe.sigma
-        mean = problem.centre + problem.scale * fit.astype(np.float64)
-        noise = rng.standard_normal(len(mean))
-        if problem.binary:
-            return (mean + noise > 0).astype(np.float64)
-        return mean + noise * (
-            problem.sigma_unit * float(variance) ** 0.5 if sigma is None else sigma
-        )
+        mean = problem.units.centre + problem.units.scale * fit.astype(np.float64)
+        sigma = problem.sigma_unit * float(variance) ** 0.5 if sigma is None else sigma
+        return problem.model.likelihood.observe(mean + rng.standard_normal(len(mean)) * sigma)
 
     def discrepancy(self, pseudo: np.ndarray, observed: np.ndarray) -> float:
         if self.recipe.discrepancy is None:

@@ -12,8 +12,8 @@ from fitfit_jax.abc.subsets import MAX_SPLIT_SHARE, beta_shapes
 from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.limits import check_draws_size
 from fitfit_jax.data.response import Outcome, encode_data
-from fitfit_jax.models.bart import chain_key
-from fitfit_jax.models.bart_problem import Problem
+from fitfit_jax.models.bart.problem import Problem
+from fitfit_jax.models.bart.settings import chain_key
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress
 
@@ -67,7 +67,7 @@ def spike_and_forest(
 
     def sample_chain(key: Any) -> np.ndarray:
         flags = run_subset_chain(key, problem, subsets, num_warmup + num_draws, num_warmup // 2)
-        return np.array(flags)[:, num_warmup:, : len(design.names)]
+        return flags[:, num_warmup:, : len(design.names)]
 
     with progress("Sampling subsets", num_chains) as advance:
         chains = spread(sample_chain, keys, on_result=lambda _: advance(1))

@@ -5,28 +5,23 @@ and the prior of the trees depends on the others only through their number. So t
 drawn from its exact conditional, and then the members are drawn uniformly.
 """
 
-import functools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jax.scipy.special import gammaln
 from jaxtyping import Array, Bool, Float
 
 from fitfit_jax.abc.forests import split_variables
 from fitfit_jax.abc.subsets import given_size, given_subset, log_subset_prior
-from fitfit_jax.forest import sweep, trees
-from fitfit_jax.forest.data import Data
-from fitfit_jax.forest.prior import Prior, Tickets, as_tickets, closed_tickets, split_probability
-from fitfit_jax.forest.sweep import State
-from fitfit_jax.forest.trees import Forest
-from fitfit_jax.models.bart_problem import Problem
-from fitfit_jax.runtime.batching import stop_if_abandoned
-from fitfit_jax.runtime.compilation import compiled
-
-_BLOCK = 250
+from fitfit_jax.mcmc.chain import run_chain
+from fitfit_jax.mcmc.gibbs import Model, State
+from fitfit_jax.models.bart.problem import Problem
+from fitfit_jax.terms.forest import trees
+from fitfit_jax.terms.forest.hard.sweep import HardForest
+from fitfit_jax.terms.forest.prior import Prior, SplitMass, closed_mass, split_probability
+from fitfit_jax.terms.forest.trees import Forest
 
 Flags = Bool[Array, " variables"]
 
@@ -43,10 +38,7 @@ class Subsets(NamedTuple):
         cls, problem: Problem, candidates: np.ndarray, shapes: tuple[float, float], share: float
     ) -> "Subsets":
         """Padded, as the problem's variables are."""
-        width, log_prior = (
-            len(problem.prior.split_weights),
-            log_subset_prior(shapes, candidates.sum()),
-        )
+        width, log_prior = problem.num_variables, log_subset_prior(shapes, candidates.sum())
         fields: Any = (
             np.pad(candidates, (0, width - len(candidates))),
             np.pad(log_prior - log_prior.max(), (0, width + 1 - len(log_prior))).astype(np.float32),
@@ -55,28 +47,35 @@ class Subsets(NamedTuple):
         return cls(*fields)
 
 
+class SubsetKernel(NamedTuple):
+    """The state is the model's, and the subset.
+
+    The subset holds every candidate through the warm-up, so that the first, poor trees do not shut
+    out variables that they have yet to try.
+    """
+
+    model: Model
+    subsets: Subsets
+
+    def step(self, key: Array, carry: tuple[State, Flags], progress: Any) -> tuple[State, Flags]:
+        sweep_key, subset_key = jax.random.split(key)
+        model, state = given_subset(self.model, *carry, self.subsets.max_split_share)
+        state, term = model.step(sweep_key, state), cast(HardForest, self.model.terms[-1])
+        used = split_variables(state, len(carry[1]))
+        drawn = redraw_subset(subset_key, state.terms[-1].forest, used, term.prior, self.subsets)
+        return state, jnp.where(progress < 1, carry[1], drawn)
+
+    def record(self, carry: tuple[State, Flags]) -> Bool[Array, "2 variables"]:
+        return jnp.stack([split_variables(carry[0], len(carry[1])), carry[1]])
+
+
 def run_subset_chain(
     key: Array, problem: Problem, subsets: Subsets, num_sweeps: int, free_from: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Sweeps x variables of flags: those in use, and those in the subset.
-
-    The subset holds every candidate until the sweep `free_from`, so that the first, poor trees
-    do not shut out variables that they have yet to try.
-    """
-    state, subset = problem.initial_state(), subsets.candidates
-    data, prior, subsets = jax.device_put((problem.data, problem.prior, subsets))
-    blocks, done = [], 0
-    while done < num_sweeps:
-        stop_if_abandoned()
-        end = min(done + _BLOCK, num_sweeps)
-        reached, state, subset, flags = _run_block(
-            key, state, subset, data, prior, subsets, done, end, free_from, binary=problem.binary
-        )
-        blocks.append(np.asarray(flags)[: int(reached) - done])
-        if (done := int(reached)) < end:
-            state = state._replace(forest=trees.with_more_slots(state.forest))
-    used, members = np.concatenate(blocks).swapaxes(0, 1)
-    return used, members
+) -> np.ndarray:
+    """2 x sweeps x variables of flags: those in use, and those in the subset."""
+    start = problem.initial_state(), subsets.candidates
+    blocks = run_chain(key, SubsetKernel(problem.model, subsets), start, num_sweeps, free_from)
+    return np.concatenate([block.records for block in blocks]).swapaxes(0, 1)
 
 
 def redraw_subset(key: Array, forest: Forest, used: Flags, prior: Prior, subsets: Subsets) -> Flags:
@@ -99,9 +98,9 @@ def redraw_subset(key: Array, forest: Forest, used: Flags, prior: Prior, subsets
 def _log_tree_prior(forest: Forest, sizes: Array, prior: Prior, max_share: Array) -> Array:
     """For subsets of each size, less the terms for the cuts, which do not depend on it."""
     one_each = jnp.ones(len(sizes), jnp.int32)
-    tickets = Tickets(one_each, one_each)
+    mass = SplitMass(one_each, one_each)
     nodes = jnp.concatenate([forest.split.node, forest.leaf])
-    num_closed = trees.count(closed_tickets(forest, nodes[:, None, :], tickets))
+    num_closed = trees.count(closed_mass(forest, nodes[:, None, :], mass))
     is_split = jnp.arange(len(nodes))[:, None] < len(forest.leaf)
 
     def at_size(size: Array) -> Array:
@@ -111,36 +110,3 @@ def _log_tree_prior(forest: Forest, sizes: Array, prior: Prior, max_share: Array
         return jnp.sum(jnp.log(jnp.where(nodes > 0, chance, 1)))
 
     return jax.vmap(at_size)(sizes)
-
-
-@functools.partial(compiled, static_argnames="binary")
-def _run_block(
-    key: Array,
-    state: State,
-    subset: Flags,
-    data: Data,
-    prior: Prior,
-    subsets: Subsets,
-    start: int,
-    end: int,
-    free_from: int,
-    *,
-    binary: bool,
-) -> Any:
-    def goes_on(carry: tuple) -> Array:
-        index, state, *_ = carry
-        return (index < end) & ~trees.is_full(state.forest)
-
-    def run_sweep(carry: tuple) -> tuple:
-        index, state, subset, flags = carry
-        sweep_key, subset_key = jax.random.split(jax.random.fold_in(key, index))
-        own_prior = given_subset(prior, subset, subsets.max_split_share)
-        state = state._replace(tickets=as_tickets(own_prior.split_weights))
-        state, _ = sweep.step(sweep_key, state, data, own_prior, binary=binary)
-        used = split_variables(state.forest, len(subset))
-        drawn = redraw_subset(subset_key, state.forest, used, prior, subsets)
-        subset = jnp.where(index < free_from, subset, drawn)
-        return index + 1, state, subset, flags.at[index - start].set(jnp.stack([used, subset]))
-
-    flags = jnp.zeros((_BLOCK, 2, len(subset)), bool)
-    return lax.while_loop(goes_on, run_sweep, (start, state, subset, flags))

@@ -1,13 +1,15 @@
 """The prior on subsets of the variables, and what a subset does to the prior on trees."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from jaxtyping import Array, Bool
 
-from fitfit_jax.forest.prior import Prior
+from fitfit_jax.mcmc.gibbs import Model, State
+from fitfit_jax.terms.forest.prior import Prior, as_mass
 
 SubsetPrior = tuple[float, float] | Callable[[np.random.Generator, int], Any]
 
@@ -46,10 +48,15 @@ def log_subset_prior(shapes: tuple[float, float], num_variables: int) -> np.ndar
     return betaln(a + size, b + num_variables - size) - betaln(a, b)
 
 
-def given_subset(prior: Prior, subset: Bool[Array, " variables"], max_share: Array) -> Prior:
-    """The prior of trees that may split only on `subset`."""
-    prior = given_size(prior, subset.sum(dtype="float32"), max_share)
-    return prior._replace(split_weights=subset.astype("float32"))
+def given_subset(
+    model: Model, state: State, subset: Bool[Array, " variables"], max_share: Array
+) -> tuple[Model, State]:
+    """The model and state of trees that may split only on `subset`."""
+    term: Any = model.terms[-1]
+    prior = given_size(term.prior, subset.sum(dtype="float32"), max_share)
+    prior = prior._replace(split_weights=subset.astype("float32"))
+    own = state.terms[-1]._replace(mass=as_mass(prior.split_weights))
+    return model._replace(terms=(replace(term, prior=prior),)), state._replace(terms=(own,))
 
 
 def given_size(prior: Prior, size: Array, max_share: Array) -> Prior:

@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from fitfit_jax.cli.files import FileTable, read_file
 from fitfit_jax.cli.options import Columns, FileFormat
 from fitfit_jax.data.cells import (
     StrayTextError,
@@ -23,6 +22,7 @@ from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import ManyClassesError, Response, encode_data
 from fitfit_jax.data.table import listed, quoted
 from fitfit_jax.data.text import AmbiguousTextError, Notation
+from fitfit_jax.io.files import FileTable, read_file
 
 _NAMES_SHOWN = 50
 _SETTLED_BY = {

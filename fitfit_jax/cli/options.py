@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from fitfit_jax.io import file_format
+
 Command = Callable[..., None]
 
 DataFile = Annotated[
@@ -40,7 +42,7 @@ method_option = option_group("Method")
 
 
 @dataclass(frozen=True)
-class FileFormat:
+class FileFormat(file_format.FileFormat):
     """How a file is laid out, where its contents leave doubt."""
 
     separator: Annotated[str | None, _file("Between cells; 'tab' for a tab.", "CHAR")] = None

@@ -11,7 +11,7 @@ import fitfit_jax as ff
 from fitfit_jax.cli.dataset import Dataset
 from fitfit_jax.cli.options import Outputs
 from fitfit_jax.cli.terminal import say, say_json
-from fitfit_jax.data.atomic import check_writable, replacing
+from fitfit_jax.io.atomic import check_writable, replacing
 from fitfit_jax.reports.figures import render
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import ManyClassesError, Response, check_weights, encode_response
 from fitfit_jax.estimators.base import TableEstimator
-from fitfit_jax.models.bart import Bart, fit_bart
+from fitfit_jax.models.bart.settings import Bart, fit_bart
 
 
 class _BartEstimator(TableEstimator):

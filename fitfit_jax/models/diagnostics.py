@@ -3,15 +3,15 @@
 `select` always reports these, and importing ArviZ or SciPy for them would cost more than a fit.
 """
 
-import functools
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fitfit_jax.data.design import Design
+from fitfit_jax.data.ranks import normal_scores
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.protocol import Posterior
 
 MAX_POINTS = 64
@@ -60,7 +60,7 @@ def diagnose(posterior: Posterior, points: Design) -> Diagnostics | None:
     f = draws_by_chain(posterior, sample_points(points, MAX_POINTS))
     if f.shape[1] < _LEAST_DRAWS:
         return None
-    sigma = getattr(posterior, "sigma", None) if posterior.outcome == "continuous" else None
+    sigma = getattr(posterior, "sigma", None) if OUTCOMES[posterior.outcome].has_scale else None
     f_ess = np.array([effective_size(series) for series in np.moveaxis(f, -1, 0)])
     error = np.sqrt(np.mean(f.var(axis=(0, 1)) / f_ess))
     spread = f.mean(axis=(0, 1)).std()
@@ -110,20 +110,6 @@ def effective_size(draws: np.ndarray) -> float:
     kept = int(np.argmax(np.append(pairs[:-1] <= 0, True)))
     time = 2 * np.minimum.accumulate(pairs[:kept]).sum() - 1 + max(correlation[2 * kept], 0)
     return float(scores.size / max(time, 1 / np.log10(scores.size)))
-
-
-def normal_scores(values: np.ndarray) -> np.ndarray:
-    """Replace values by the normal quantiles of their ranks (Blom); ties share their mean rank."""
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    half_steps = 2 * np.cumsum(counts) - counts - 1
-    return _scores_by_half_rank(values.size)[half_steps][position].reshape(values.shape)
-
-
-@functools.lru_cache(maxsize=2)
-def _scores_by_half_rank(size: int) -> np.ndarray:
-    """For the ranks 1, 1.5, ..., size. All the series of a posterior share this table."""
-    levels = (np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4)
-    return np.fromiter(map(NormalDist().inv_cdf, levels.tolist()), np.float64)
 
 
 def _split(draws: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from fitfit_jax.data.response import check_aligned, check_weights, encode_data, encode_response
-from fitfit_jax.losses import PROBABILITY_MARGIN
 from fitfit_jax.models.diagnostics import draws_by_chain
 
 
@@ -18,9 +17,11 @@ def export_to_arviz(
         values = {name: getattr(posterior, name, None) for name in names}
         return {name: value for name, value in values.items() if value is not None}
 
-    scalars = ("sigma", "mean_leaves") if posterior.outcome == "continuous" else ("mean_leaves",)
     # Split counts stay out of the posterior group, where each variable would get its own panel.
-    groups = {"posterior": present(*scalars), "sample_stats": present("acceptance", "split_counts")}
+    groups = {
+        "posterior": present("sigma", "mean_leaves"),
+        "sample_stats": present("acceptance", "split_counts"),
+    }
     if points is not None:
         groups["posterior"]["f"] = draws_by_chain(posterior, points)
     if not groups["posterior"]:
@@ -48,15 +49,9 @@ def _pointwise(
     weights = check_weights(weights, design.num_rows)
     rows = np.flatnonzero(weights)
     y, weights = response.values[rows], weights[rows]
-    f = draws_by_chain(posterior, design.take(rows))
-    if posterior.outcome == "binary":
-        log_likelihood = weights * np.log(np.maximum(np.where(y, f, 1 - f), PROBABILITY_MARGIN))
-    elif posterior.sigma is None:
-        raise ValueError("observed needs normal errors, and this model has no sigma.")
-    else:
-        variance = posterior.sigma[..., None] ** 2 / weights
-        log_likelihood = -((y - f) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
-    return {"y": y}, {"y": log_likelihood}
+    points = design.take(rows)
+    f = draws_by_chain(posterior, points)
+    return {"y": y}, {"y": posterior.errors.log_prob(y, f, points, weights)}
 
 
 def _from_groups(groups: dict[str, dict[str, np.ndarray]], **labels: Any) -> Any:

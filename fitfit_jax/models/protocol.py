@@ -1,12 +1,12 @@
 """What the rest of the library asks of a first stage."""
 
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from fitfit_jax.data.design import Design
-from fitfit_jax.data.response import Response
+from fitfit_jax.data.response import Outcome, Response
 
 
 @runtime_checkable
@@ -14,7 +14,7 @@ class Posterior(Protocol):
     """A fitted first stage. For a binary outcome its values are probabilities."""
 
     @property
-    def outcome(self) -> Literal["continuous", "binary"]: ...
+    def outcome(self) -> Outcome: ...
 
     def predict(self, points: Any) -> np.ndarray:
         """The posterior mean of f at each row of a table."""

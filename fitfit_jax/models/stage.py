@@ -6,9 +6,10 @@ import numpy as np
 
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Outcome, Response
-from fitfit_jax.models.bart import Bart
-from fitfit_jax.models.estimator import EstimatorStage
-from fitfit_jax.models.external import DrawArray, ForeignPosterior, Predictor
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.models.adapters.estimator import EstimatorStage
+from fitfit_jax.models.adapters.external import DrawArray, ForeignPosterior, Predictor
+from fitfit_jax.models.bart.settings import Bart
 from fitfit_jax.models.protocol import FirstStage, Posterior
 
 
@@ -77,7 +78,7 @@ def _predicted_outcome(model: Any, outcome: Outcome | None) -> Outcome:
     name = type(model).__name__
     if not hasattr(model, "classes_"):
         return outcome or ("binary" if hasattr(model, "predict_proba") else "continuous")
-    if outcome == "continuous" or len(model.classes_) != 2:
+    if (outcome and OUTCOMES[outcome].estimator != "classifier") or len(model.classes_) != 2:
         raise ValueError(f"model is a classifier ({name}); it needs a y with exactly two classes")
     if not hasattr(model, "predict_proba"):
         raise ValueError(f"model must have predict_proba for a binary y; {name} has none")

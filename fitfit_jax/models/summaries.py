@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fitfit_jax.data.design import Design
-from fitfit_jax.models.diagnostics import normal_scores
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.protocol import Errors
 from fitfit_jax.models.export import export_to_arviz
 from fitfit_jax.plots.trace import plot_sigma_trace
 
@@ -18,7 +19,7 @@ _BLOCK_ROWS = 2048
 
 
 class Summaries:
-    """Methods for a Posterior with an `encoder`, and `sigma` (chains x draws, or None)."""
+    """Methods for a Posterior with an `encoder`, `errors` and their `sigma`."""
 
     def interval(
         self: Any, points: Any, level: float = 0.95, *, predictive: bool = False
@@ -29,11 +30,11 @@ class Summaries:
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-        noise = _noise_draws(_sigma(self, "A predictive interval")) if predictive else 0.0
         tails = [(1 - level) / 2, (1 + level) / 2]
 
         def summarise(block: Design) -> np.ndarray:
             draws = np.asarray(self.draws(block), dtype=np.float64)
+            noise = self.errors.noise(block) if predictive else 0.0
             return np.vstack([draws.mean(axis=0), np.quantile(draws + noise, tails, axis=0)])
 
         table = pd.DataFrame(
@@ -45,8 +46,10 @@ class Summaries:
 
     def plot_sigma(self: Any, ax: "Axes | None" = None) -> "Axes":
         """Each chain's draws of sigma, warm-up included, beside the least-squares estimate."""
+        if self.sigma is None:
+            raise ValueError("This model has no sigma to plot.")
         return plot_sigma_trace(
-            _sigma(self, "The sigma trace"),
+            self.sigma,
             getattr(self, "warmup_sigma", None),
             getattr(self, "least_squares_sigma", None),
             ax=ax,
@@ -66,20 +69,16 @@ class Summaries:
         return export_to_arviz(self, points, observed, weights)
 
 
+class SigmaSummaries(Summaries):
+    """The same, for one whose `outcome` and `sigma` say all that is known of its errors."""
+
+    @property
+    def errors(self: Any) -> Errors:
+        return OUTCOMES[self.outcome].errors(self.sigma)
+
+
 def in_blocks(function: Callable[[Design], np.ndarray], points: Design) -> np.ndarray:
     """Join `function` of each block of rows along the last axis, so that memory stays bounded."""
     starts = range(0, max(points.num_rows, 1), _BLOCK_ROWS)
     blocks = [function(points.take(slice(start, start + _BLOCK_ROWS))) for start in starts]
     return np.concatenate(blocks, axis=-1)
-
-
-def _sigma(posterior: Any, purpose: str) -> np.ndarray:
-    if posterior.outcome == "binary" or posterior.sigma is None:
-        raise ValueError(f"{purpose} needs normal errors, and this model has no sigma.")
-    return posterior.sigma
-
-
-def _noise_draws(sigma: np.ndarray) -> np.ndarray:
-    """One error a draw, from evenly spaced normal quantiles: steadier than random numbers."""
-    shuffled = np.random.default_rng(0).permutation(sigma.size)
-    return (sigma.ravel() * normal_scores(shuffled))[:, None]

@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
-from fitfit_jax.data.atomic import replacing
 from fitfit_jax.data.visible import visible
+from fitfit_jax.io.atomic import replacing
 from fitfit_jax.reports.figures import image_address
 from fitfit_jax.reports.sections import sections_of
 

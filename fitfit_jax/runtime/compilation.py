@@ -1,5 +1,6 @@
 """Compile options, and shapes that let different inputs share compiled code."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
@@ -81,6 +82,11 @@ def kernel_loop(start: Any, end: Any, body: Callable[[jax.Array, R], R], carry: 
 def _as_kernel(results: R) -> R:
     """Mark the call of a jitted function, given its results."""
     return cast(R, set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false"))
+
+
+def static_field() -> Any:
+    """A field of a registered dataclass that is part of the compiled code, and no array."""
+    return dataclasses.field(metadata={"static": True})
 
 
 def padded_size(size: int, *, least: int = 1, steps_per_doubling: int = 1) -> int:

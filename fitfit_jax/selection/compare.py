@@ -10,14 +10,14 @@ import pandas as pd
 
 from fitfit_jax.data.display import Displayed
 from fitfit_jax.plots.paths import plot_paths
-from fitfit_jax.selection.plan import as_family
-from fitfit_jax.selection.posterior_loss import LossPosterior, posterior_loss
-from fitfit_jax.selection.rule import SizeRule
-from fitfit_jax.selection.search import search
-from fitfit_jax.surrogates.additive import Additive
-from fitfit_jax.surrogates.big_tree import BigTree
-from fitfit_jax.surrogates.linear import Linear
-from fitfit_jax.surrogates.soft_trees import SoftTrees
+from fitfit_jax.selection.loss.posterior import LossPosterior, posterior_loss
+from fitfit_jax.selection.loss.rule import SizeRule
+from fitfit_jax.selection.search.plan import as_family
+from fitfit_jax.selection.search.run import search
+from fitfit_jax.surrogates.cart.family import BigTree
+from fitfit_jax.surrogates.linear.additive import Additive
+from fitfit_jax.surrogates.linear.family import Linear
+from fitfit_jax.surrogates.soft.family import SoftTrees
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

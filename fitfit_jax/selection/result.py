@@ -8,15 +8,15 @@ import pandas as pd
 
 from fitfit_jax.data.display import Displayed, as_text, rounded
 from fitfit_jax.data.encoder import Encoder
-from fitfit_jax.evaluation.signal import SignalCheck
 from fitfit_jax.models.diagnostics import Diagnostics
 from fitfit_jax.models.protocol import Posterior
 from fitfit_jax.selection import wording
-from fitfit_jax.selection.candidates import Names
-from fitfit_jax.selection.fitted import FittedSurrogate
-from fitfit_jax.selection.path import SearchPath
-from fitfit_jax.selection.posterior_loss import LossPosterior
-from fitfit_jax.selection.rule import SHARE, SizeRule
+from fitfit_jax.selection.loss.posterior import LossPosterior
+from fitfit_jax.selection.loss.rule import SHARE, SizeRule
+from fitfit_jax.selection.search.candidates import Names
+from fitfit_jax.selection.search.fitted import FittedSurrogate
+from fitfit_jax.selection.search.path import SearchPath
+from fitfit_jax.selection.signal.check import SignalCheck
 from fitfit_jax.selection.substitutes import find_substitutes
 
 if TYPE_CHECKING:

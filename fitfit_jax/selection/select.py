@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from fitfit_jax.data.design import Design
@@ -14,18 +13,16 @@ from fitfit_jax.data.response import (
     encode_data,
     encode_response,
 )
-from fitfit_jax.evaluation import signal as signals
 from fitfit_jax.losses import LossLike, as_loss
-from fitfit_jax.models.diagnostics import diagnose
-from fitfit_jax.models.stage import as_first_stage, as_posterior, has_draws
-from fitfit_jax.selection.candidates import Costs, Groups
-from fitfit_jax.selection.cross_fitting import Scoring
-from fitfit_jax.selection.plan import Method, SearchPlan
-from fitfit_jax.selection.posterior_loss import posterior_loss
+from fitfit_jax.models.stage import as_first_stage, as_posterior
+from fitfit_jax.selection.loss.rule import SizeRule
+from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit
 from fitfit_jax.selection.result import Selection
-from fitfit_jax.selection.rule import SizeRule
-from fitfit_jax.selection.sample import MAX_POINTS, encode_for
-from fitfit_jax.selection.search import compiling_ahead, run_search
+from fitfit_jax.selection.search.candidates import Costs, Groups
+from fitfit_jax.selection.search.cross_fitting import Scoring
+from fitfit_jax.selection.search.plan import Method, SearchPlan
+from fitfit_jax.selection.search.sample import MAX_POINTS, encode_for
+from fitfit_jax.selection.signal.check import check_fitted_signal
 from fitfit_jax.surrogates.protocol import Surrogate
 
 
@@ -110,30 +107,14 @@ def select(
     else:
         measure, classes = as_loss(loss, response.outcome), response.classes
         unseen = _encode_held_out(held_out, design, response.outcome, classes)
-        shared: dict[str, Any] = {"weights": row_weights, "seed": seed}
-        with compiling_ahead(plan, measure):
-            if check_signal and unseen is None:
-                signal = signals.check_signal(stage, design, response, **shared)
-            posterior = signals.sample_for_selection(stage, design, response, signal, **shared)
+        checks = check_signal and unseen is None
+        posterior, signal = fit_first_stage(
+            stage, design, response, row_weights, plan, measure, checks
+        )
 
     if check_signal and unseen is not None:
-        signal = signals.check_fitted_signal(posterior, *unseen)
-    if signal is not None and not signal.has_signal:
-        plan = replace(plan, max_size=len(plan.candidates.kept))
-
-    sample = plan.sample(posterior.predict(plan.points), posterior.outcome)
-    path = run_search(plan, sample, measure, posterior)
-    result = Selection(
-        posterior=posterior,
-        distances=posterior_loss(posterior, path),
-        rule=rule,
-        has_draws=has_draws(posterior),
-        is_approximate=getattr(posterior, "is_approximate", False),
-        signal=signal,
-        diagnostics=diagnose(posterior, plan.points),
-        substitutes=None,
-        classes=classes,
-    ).with_substitutes()
+        signal = check_fitted_signal(posterior, *unseen)
+    result = fit_the_fit(posterior, signal, plan, measure, rule, classes).with_substitutes()
     for message in result.warnings:
         warnings.warn(message, SelectionWarning, stacklevel=2)
     return result

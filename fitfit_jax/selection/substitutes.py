@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from fitfit_jax.selection.association import Associations
-from fitfit_jax.selection.candidates import Names, variables_of
-from fitfit_jax.selection.cross_fitting import CrossFitter
-from fitfit_jax.selection.posterior_loss import LossPosterior, distances_on
-from fitfit_jax.selection.rule import SizeRule
+from fitfit_jax.selection.loss.posterior import LossPosterior, distances_on
+from fitfit_jax.selection.loss.rule import SizeRule
+from fitfit_jax.selection.search.association import Associations
+from fitfit_jax.selection.search.candidates import Names, variables_of
+from fitfit_jax.selection.search.cross_fitting import CrossFitter
 
 _FIRST_TRIES = 2
 

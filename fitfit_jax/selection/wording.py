@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from fitfit_jax.selection.path import SearchPath
     from fitfit_jax.selection.result import Selection
+    from fitfit_jax.selection.search.path import SearchPath
 
 _POOR_R2 = 0.8
 _LARGE_MEAN_ERROR = 0.1

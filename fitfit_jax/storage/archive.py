@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from fitfit_jax.data.atomic import replacing
 from fitfit_jax.data.table import quoted
+from fitfit_jax.io.atomic import replacing
 from fitfit_jax.storage.codec import Packer, unpack
-from fitfit_jax.storage.records import record_name
+from fitfit_jax.storage.migrations import FORMAT_VERSION
+from fitfit_jax.storage.schema import kind_of
 
-FORMAT_VERSION = 1
 _MANIFEST = "fitfit.json"
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError,
@@ -30,7 +30,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     An earlier file at `path` stays whole until the new one is complete. Users' own functions and
     outside models are not stored: a warning names them, and using them after `load` is an error.
     """
-    if (kind := record_name(type(result))) is None:
+    if (kind := kind_of(result)) is None:
         raise TypeError(
             f"save takes a result and then a path, not a {type(result).__name__}. Of an "
             "estimator, save its posterior_ or result_."
@@ -67,14 +67,14 @@ def load(path: str | os.PathLike[str]) -> Any:
         try:
             archive = zipfile.ZipFile(file)
             manifest = json.loads(archive.read(_MANIFEST))
-            if manifest["format_version"] <= FORMAT_VERSION:
+            if (version := manifest["format_version"]) <= FORMAT_VERSION:
                 # Reading a member whole tests its checksum before NumPy trusts its header.
                 members = (archive.read(f"{i}.npy") for i in range(manifest["num_arrays"]))
                 arrays = [np.load(io.BytesIO(member), allow_pickle=False) for member in members]
-                return unpack(manifest["root"], manifest["nodes"], arrays)
+                return unpack(manifest["root"], manifest["nodes"], arrays, version)
         except _SIGNS_OF_DAMAGE as error:
             raise ValueError(f"{path} is damaged, or is not a saved result: {error}") from error
     raise ValueError(
-        f"{path} has format version {manifest['format_version']}, and this release reads up to "
+        f"{path} has format version {version}, and this release reads up to "
         f"{FORMAT_VERSION}. Upgrade fitfit-jax to load it."
     )

@@ -9,7 +9,8 @@ import pandas as pd
 
 from fitfit_jax import losses
 from fitfit_jax.data.design import Design
-from fitfit_jax.storage.records import record_class, record_name
+from fitfit_jax.storage.migrations import Record, migrated
+from fitfit_jax.storage.schema import attributes, class_of, kind_of
 
 _FUNCTIONS = {**losses.BUILT_IN, "table": Design.to_table}
 _SEQUENCES: dict[str, type] = {"tuple": tuple, "list": list, "frozenset": frozenset}
@@ -61,11 +62,9 @@ class Packer:
                 return {"objects": self.pack(array.ravel().tolist()), "shape": array.shape}
             self.arrays.append(array)
             return {"scalar" if isinstance(value, np.generic) else "array": len(self.arrays) - 1}
-        if record := record_name(kind):
-            names = getattr(kind, "_fields", None) or [
-                field.name for field in dataclasses.fields(value) if field.init
-            ]
-            fields = {name: self.pack(getattr(value, name)) for name in names}
+        if record := kind_of(value):
+            names = attributes(record).items()
+            fields = {field: self.pack(getattr(value, name)) for field, name in names}
             return {"record": record, "fields": fields}
         if kind in _SEQUENCES.values():
             return {kind.__name__: [self.pack(item) for item in value]}
@@ -78,14 +77,14 @@ class Packer:
                 return {"function": name}
         if kind.__module__.startswith("fitfit_jax."):
             raise TypeError(
-                f"{kind.__name__} cannot be saved: storage/records.py does not list it."
+                f"{kind.__name__} cannot be saved: storage/schema.toml does not list it."
             )
         description = getattr(value, "__name__", kind.__name__)
         self.unsaved.add(description)
         return self._node(Unsaved(description))
 
 
-def unpack(root: Any, nodes: list[dict[str, Any]], arrays: list[np.ndarray]) -> Any:
+def unpack(root: Any, nodes: list[dict[str, Any]], arrays: list[np.ndarray], version: int) -> Any:
     """Rebuild what a `Packer` flattened. Each node refers only to those before it."""
     built: list[Any] = []
 
@@ -101,7 +100,8 @@ def unpack(root: Any, nodes: list[dict[str, Any]], arrays: list[np.ndarray]) -> 
             case {"objects": items, "shape": shape}:
                 return np.fromiter(value(items), dtype=object).reshape(shape)
             case {"record": name, "fields": fields}:
-                return _record(record_class(name), {k: value(v) for k, v in fields.items()})
+                parts = {field: value(item) for field, item in fields.items()}
+                return _build(migrated(Record(name, parts), version))
             case {"dict": pairs}:
                 return {value(key): value(item) for key, item in pairs}
             case {"series": items}:
@@ -116,7 +116,10 @@ def unpack(root: Any, nodes: list[dict[str, Any]], arrays: list[np.ndarray]) -> 
     return value(root)
 
 
-def _record(kind: Any, fields: dict[str, Any]) -> Any:
+def _build(stored: Record) -> Any:
+    kind = class_of(stored.kind)
+    parts = {name: stored.fields[field] for field, name in attributes(stored.kind).items()}
+    fields = {name: _build(v) if isinstance(v, Record) else v for name, v in parts.items()}
     if dataclasses.is_dataclass(kind) and any(isinstance(v, Unsaved) for v in fields.values()):
         # The class's own checks would refuse the stand-in for code that once passed them.
         record: Any = object.__new__(kind)  # type: ignore[arg-type]

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from fitfit_jax.data.response import encode_data
-from fitfit_jax.evaluation.cross_fit import child_seed
 from fitfit_jax.losses import as_loss
 from fitfit_jax.models.protocol import FirstStage
-from fitfit_jax.selection.refit import fit_subset
+from fitfit_jax.runtime.randomness import child_seed
+from fitfit_jax.selection.validation.refit import fit_subset
 from fitfit_jax.studies.fingerprint import fingerprint
 from fitfit_jax.studies.scenarios import Scenario
 

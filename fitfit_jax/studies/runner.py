@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from fitfit_jax.data.atomic import replacing
 from fitfit_jax.data.table import check_known
+from fitfit_jax.io.atomic import replacing
 from fitfit_jax.models.stage import required_first_stage
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress

@@ -6,7 +6,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from fitfit_jax.losses import PROBABILITY_MARGIN
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.probit import PROBABILITY_MARGIN
+from fitfit_jax.losses import Loss
 from fitfit_jax.surrogates.protocol import PointwiseLoss
 
 # Log-odds beyond this would let a few certain points dominate a least-squares start.
@@ -26,9 +28,9 @@ class Link(NamedTuple):
         return jnp.where(self.is_logistic, probabilities, values)
 
 
-def is_binary(loss: PointwiseLoss) -> bool:
-    """Whether the target is a probability."""
-    return getattr(loss, "outcome", None) == "binary"
+def on_log_odds(loss: PointwiseLoss) -> bool:
+    """Whether the loss's outcome is fitted on that scale. A bare function's is not."""
+    return isinstance(loss, Loss) and OUTCOMES[loss.outcome].on_log_odds
 
 
 def log_odds(probabilities: Array) -> Array:

@@ -59,6 +59,6 @@ class Rows(NamedTuple):
         shuffle = np.random.default_rng(0).permuted
         strata = shuffle(np.arange(size).reshape(block_size, num_blocks), axis=1)
         fractions = ((shuffle(strata.T, axis=1) + 0.5) / size).astype(np.float32)
-        # Whole numbers add exactly, so no rounding can hand a ticket to a row of weight zero.
-        tickets = jnp.cumsum((self.shares * 2**30).astype(jnp.int32))
-        return jnp.searchsorted(tickets, (fractions * tickets[-1]).astype(jnp.int32), side="right")
+        # Whole numbers add exactly, so no rounding can give a draw to a row of weight zero.
+        mass = jnp.cumsum((self.shares * 2**30).astype(jnp.int32))
+        return jnp.searchsorted(mass, (fractions * mass[-1]).astype(jnp.int32), side="right")

@@ -10,7 +10,7 @@ from scipy import stats
 
 import fitfit_jax as ff
 from fitfit_jax.abc import forests
-from fitfit_jax.models.bart_problem import Problem
+from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.runtime import batching
 from fitfit_jax.runtime.compilation import compiled
 
@@ -85,9 +85,9 @@ def test_full_trees_get_more_slots_and_the_same_draw(friedman, monkeypatch):
 def test_forests_in_lockstep_as_on_an_accelerator_are_those_drawn_in_turn(friedman, monkeypatch):
     options = {"num_simulations": 40, "num_warmup": 20}
     in_turn = ff.abc_forest(friedman.X, friedman.y, **options)
-    for module in ("abc.forests", "forest.sweep", "runtime.compilation"):
+    for module in ("abc.forests", "terms.forest.hard.sweep", "runtime.compilation"):
         monkeypatch.setattr(f"fitfit_jax.{module}.on_cpu", lambda: False)
-    anew = compiled(functools.partial(forests._run_chains.__wrapped__), static_argnames="binary")
+    anew = compiled(functools.partial(forests._run_chains.__wrapped__))
     monkeypatch.setattr(forests, "_run_chains", anew)
     together = ff.abc_forest(friedman.X, friedman.y, **options)
     # Rounding may tip a decision that is all but tied, and that chain then goes its own way.
@@ -99,7 +99,7 @@ def test_batches_narrow_as_rows_grow():
     design = ff.encode(X)
     problem = Problem.of(ff.Bart(), design, ff.data.response.encode_response(y))
     with jax.default_device("cpu"):
-        assert forests.batch_width(problem) == 1
+        assert forests.batch_width(problem, wide=True) == 1
 
 
 @pytest.mark.parametrize("shapes", [(1, 1), (2, 5)])

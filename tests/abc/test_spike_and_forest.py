@@ -10,8 +10,9 @@ import fitfit_jax as ff
 from fitfit_jax.abc.subset_chain import Subsets, run_subset_chain
 from fitfit_jax.abc.subset_posterior import tally_chains
 from fitfit_jax.data.response import encode_data
-from fitfit_jax.models.bart import chain_key
-from fitfit_jax.models.bart_problem import Problem
+from fitfit_jax.models.bart.problem import Problem
+from fitfit_jax.models.bart.settings import chain_key
+from tests.terms import reference
 
 pytestmark = pytest.mark.usefixtures("on_host")
 
@@ -31,7 +32,8 @@ def test_without_rows_the_chain_recovers_the_prior(share, shapes):
     X, y, *_ = ff.simulate.binary_signals(50, 4)
     forest = ff.Bart(num_trees=TREES, min_leaf_size=0, base=0.6, power=1.5)
     problem = Problem.of(forest, *encode_data(X, y))
-    problem = replace(problem, data=problem.data._replace(rows=0 * problem.data.rows))
+    unseen = problem.model.observed._replace(rows=0 * problem.model.observed.rows)
+    problem = replace(problem, model=problem.model._replace(observed=unseen))
     subsets = Subsets.of(problem, np.ones(4, bool), shapes, share)
     used, subset = run_subset_chain(chain_key(0, 0), problem, subsets, 40_000, 0)
 
@@ -62,7 +64,10 @@ def test_the_posterior_matches_an_enumeration_of_subsets_and_forests():
     x = {"a": np.arange(16) % 2, "b": np.arange(16) // 8}
     y = 0.8 * x["a"] + rng.standard_normal(16)
     problem = Problem.of(ff.Bart(num_trees=TREES), *encode_data(pd.DataFrame(x), y))
-    scaled, prior = (y - problem.centre) / problem.scale, problem.prior
+    scaled, prior = (
+        (y - problem.units.centre) / problem.units.scale,
+        reference.prior_values(problem),
+    )
     variances = np.geomspace(1e-3, 10, 300)[:, None]
     noise_prior = (
         stats.invgamma(1.5, scale=1.5 * float(prior.noise_scale)).pdf(variances) * variances

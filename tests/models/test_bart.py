@@ -5,8 +5,9 @@ from scipy import stats
 
 import fitfit_jax as ff
 from fitfit_jax.data.response import encode_data
-from fitfit_jax.models.bart_problem import Problem
+from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.runtime import batching
+from tests.terms import reference
 
 SHORT = {"num_warmup": 100, "num_draws": 70, "num_chains": 2}
 
@@ -106,7 +107,7 @@ def test_a_rare_and_separated_class_gives_finite_probabilities(table):
 def test_the_priors_are_calibrated_as_published(table):
     X, y, _ = table
     problem = Problem.of(ff.Bart(), *encode_data(X[["x", "noise"]], y))
-    prior, scale = problem.prior, problem.scale
+    prior, scale = reference.prior_values(problem), problem.units.scale
     assert 2 * 2 * np.sqrt(200 * prior.leaf_variance) * scale == pytest.approx(np.ptp(y))
     squares = np.linalg.lstsq(np.c_[np.ones(400), X.x, X.noise], y)[1][0]
     variance = stats.invgamma(3 / 2, scale=3 * prior.noise_scale * scale**2 / 2)
@@ -123,7 +124,7 @@ def test_a_wide_table_takes_its_noise_prior_from_the_spread_of_y():
     rng = np.random.default_rng(0)
     y = rng.normal(size=20)
     problem = Problem.of(ff.Bart(), *encode_data(rng.random((20, 30)), y))
-    assert problem.rough_sigma * problem.scale == pytest.approx(y.std(ddof=1))
+    assert problem.units.rough_sigma * problem.units.scale == pytest.approx(y.std(ddof=1))
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from scipy import special, stats
 
 from fitfit_jax.data import simulate
 from fitfit_jax.data.response import encode_data
-from fitfit_jax.models.network import NeuralNet
-from fitfit_jax.models.numpyro_adapter import from_numpyro
+from fitfit_jax.models.adapters.numpyro_adapter import from_numpyro
+from fitfit_jax.models.network.model import NeuralNet
 from fitfit_jax.runtime.batching import spread
 
 rng = np.random.default_rng(0)

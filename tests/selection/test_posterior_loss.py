@@ -12,9 +12,9 @@ from scipy.special import expit, rel_entr
 import fitfit_jax as ff
 from fitfit_jax.data.encoder import encode
 from fitfit_jax.losses import as_loss
-from fitfit_jax.selection.distances import distances
-from fitfit_jax.selection.rule import chance_gain
-from fitfit_jax.selection.sample import Sample
+from fitfit_jax.selection.loss.distances import distances
+from fitfit_jax.selection.loss.rule import chance_gain
+from fitfit_jax.selection.search.sample import Sample
 
 DEFINITIONS = {
     "rmse": lambda f, g, w: np.sqrt(np.average((f - g) ** 2, axis=-1, weights=w)),

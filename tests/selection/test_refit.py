@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss, r2_score, root_mean_squared_error
 
 import fitfit_jax as ff
 from fitfit_jax.data.response import encode_data
-from fitfit_jax.selection.refit import fit_subset
+from fitfit_jax.selection.validation.refit import fit_subset
 
 X, y, *_ = ff.simulate.linear(300, 4, coefficients=(2.0, -1.0))
 TRAIN, TEST = slice(200), slice(200, None)

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import fitfit_jax as ff
 from fitfit_jax.data.folds import assign_folds
-from fitfit_jax.selection.sample import sample_rows
+from fitfit_jax.selection.search.sample import sample_rows
 
 METHODS = ["auto", "forward", "backward", "exhaustive"]
 
@@ -215,5 +215,5 @@ def test_batched_fits_rank_as_single_ones_do(plane, monkeypatch):
         return ff.search(plane.X, np.sin(plane.fit), method="exhaustive", surrogate=ff.Linear())
 
     single = search()
-    monkeypatch.setattr("fitfit_jax.selection.cross_fitting._WORTH_BATCHING", 2)
+    monkeypatch.setattr("fitfit_jax.selection.search.cross_fitting._WORTH_BATCHING", 2)
     assert search().subsets == single.subsets

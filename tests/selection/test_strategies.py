@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fitfit_jax.selection import strategies
-from fitfit_jax.selection.candidates import Candidate, cost_of
-from fitfit_jax.selection.scoreboard import Scoreboard
+from fitfit_jax.selection.search import strategies
+from fitfit_jax.selection.search.candidates import Candidate, cost_of
+from fitfit_jax.selection.search.scoreboard import Scoreboard
 
 seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 seeds = st.integers(0, 10_000)

@@ -7,8 +7,8 @@ from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 
 import fitfit_jax as ff
 from fitfit_jax.data.response import encode_data
-from fitfit_jax.evaluation.cross_fit import predict_folds
 from fitfit_jax.models.stage import as_first_stage
+from fitfit_jax.selection.signal.cross_fit import predict_folds
 
 X, y, *_ = ff.simulate.linear(120, 4, coefficients=(2.0, -1.0, 0.4))
 OPTIONS = {"model": LinearRegression(), "surrogate": ff.Linear(), "method": "forward"}

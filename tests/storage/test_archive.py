@@ -19,7 +19,8 @@ import fitfit_jax as ff
 from fitfit_jax.data.response import Response
 from fitfit_jax.data.text import Notation
 from fitfit_jax.losses import as_loss
-from fitfit_jax.storage.records import RECORDS, record_class, record_name
+from fitfit_jax.storage import schema
+from fitfit_jax.storage.migrations import FORMAT_VERSION
 
 SMALL = Response(np.arange(5.0), "continuous", name="größe")
 
@@ -122,8 +123,10 @@ def test_damage_anywhere_is_an_error_or_harmless(tmp_path):
 
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
     ff.save(SMALL, tmp_path / "a")
-    rewrite_manifest(tmp_path / "a", lambda manifest: manifest.update(format_version=2))
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+    rewrite_manifest(
+        tmp_path / "a", lambda manifest: manifest.update(format_version=FORMAT_VERSION + 1)
+    )
+    with pytest.raises(ValueError, match=rf"format version {FORMAT_VERSION + 1}.*Upgrade"):
         ff.load(tmp_path / "a")
 
 
@@ -133,14 +136,29 @@ def test_weights_by_name_are_kept(tmp_path):
     assert ff.load(tmp_path / "a").split_weights.equals(weights)
 
 
-@pytest.mark.parametrize("name", RECORDS)
-def test_each_name_leads_to_a_class_whose_parts_have_names_too(name):
-    kind = record_class(name)
-    assert record_name(kind) == name
+@pytest.mark.parametrize("name", schema.SCHEMA)
+def test_each_kind_stores_all_of_its_class_and_its_parts_have_kinds_too(name):
+    kind = schema.class_of(name)
+    assert set(schema.attributes(name).values()) == set(inspect.signature(kind).parameters)
     words = re.findall(r"\w+", str(inspect.get_annotations(kind)))
     parts = [vars(sys.modules[kind.__module__]).get(word) for word in words]
     records = [part for part in parts if dataclasses.is_dataclass(part) or hasattr(part, "_fields")]
-    assert [part for part in records if not record_name(part)] == []
+    stored = list(map(schema.class_of, schema.SCHEMA))
+    assert [part for part in records if not any(issubclass(k, part) for k in stored)] == []
+
+
+@dataclasses.dataclass
+class Rewritten:
+    mark: str
+    order: str
+
+
+def test_a_class_and_its_attributes_can_be_renamed_under_a_saved_file(tmp_path, monkeypatch):
+    ff.save(Notation(",", "dmy"), tmp_path / "a")
+    renamed = {"attributes": {"decimal": "mark", "date_order": "order"}}
+    monkeypatch.setitem(schema.SCHEMA, "notation", schema.SCHEMA["notation"] | renamed)
+    monkeypatch.setattr(schema.pkgutil, "resolve_name", lambda place: Rewritten)
+    assert ff.load(tmp_path / "a") == Rewritten(",", "dmy")
 
 
 @pytest.mark.parametrize("named", ["fractions:Fraction", "data.atomic:Path", "FileFormat"])

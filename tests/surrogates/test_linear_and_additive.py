@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import r2_score
 
 import fitfit_jax as ff
-from fitfit_jax.surrogates.additive import MAX_CURVES
+from fitfit_jax.surrogates.linear.additive import MAX_CURVES
 
 RNG = np.random.default_rng(0)
 X = RNG.random((1000, 4))

@@ -1,1 +1,0 @@
-"""First stages judged on rows that they were not fitted to."""

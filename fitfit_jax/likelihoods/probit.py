@@ -1,0 +1,77 @@
+"""A binary y as the sign of a latent normal (Albert and Chib 1993)."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array
+
+from fitfit_jax.data.design import Design
+from fitfit_jax.likelihoods.protocol import Errors, Observed, Units
+from fitfit_jax.runtime.bitsets import RowValues
+from fitfit_jax.runtime.randomness import normal_above
+from fitfit_jax.terms.forest.prediction import Link
+from fitfit_jax.terms.protocol import Precision, Shapes, Turn
+
+# Probabilities are held this far inside (0, 1), which keeps KL finite, also in float32.
+PROBABILITY_MARGIN = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Bernoulli(Errors):
+    @property
+    def link(self) -> Link:
+        return _normal_cdf
+
+    def log_prob(self, y: np.ndarray, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
+        return weights * np.log(np.maximum(np.where(y, f, 1 - f), PROBABILITY_MARGIN))
+
+
+class Probit(NamedTuple):
+    """y is 1 with probability Phi(offset + the terms). The target is the latent less the offset."""
+
+    offset: Any
+
+    @classmethod
+    def of(
+        cls, design: Design, y: np.ndarray, weights: np.ndarray, settings: Any
+    ) -> tuple["Probit", np.ndarray, Units]:
+        least = 0.5 / (np.count_nonzero(weights) + 1)
+        share = float(np.clip(np.average(y, weights=weights), least, 1 - least))
+        offset = NormalDist().inv_cdf(share)
+        return cls(np.float32(offset)), y, Units(offset, 1.0, 3.0, 1.0)
+
+    def init(self, observed: Observed) -> None:
+        return None
+
+    def random_shapes(self, observed: Observed) -> Shapes:
+        return [observed.y.shape]
+
+    def impute(
+        self, turn: Turn, state: None, observed: Observed, target: RowValues, residual: RowValues
+    ) -> tuple[None, RowValues, RowValues]:
+        sign, fit = 2 * observed.y - 1, target - residual
+        error = sign * normal_above(turn.bits[0], -sign * (self.offset + fit))
+        return None, fit + error, error
+
+    def precision(self, state: None, observed: Observed) -> Precision:
+        return Precision(observed.rows, jnp.float32(1), None)
+
+    def update(self, turn: Turn, state: None, observed: Observed, residual: RowValues) -> None:
+        return None
+
+    def record(self, state: None) -> None:
+        return None
+
+    def observe(self, latent: np.ndarray) -> np.ndarray:
+        return (latent > 0).astype(np.float64)
+
+    def errors(self, records: None, last_states: list[Any], sigma: np.ndarray) -> Errors:
+        return Bernoulli()
+
+
+def _normal_cdf(predictor: Array) -> Array:
+    return lax.erfc(-predictor / 2**0.5) / 2

@@ -1,0 +1,1 @@
+"""The Gibbs step, and the driver that runs every chain."""

@@ -1,0 +1,1 @@
+"""Other people's models as first stages."""

@@ -1,0 +1,1 @@
+"""BART and XBART as first stages."""

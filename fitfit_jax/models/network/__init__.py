@@ -1,0 +1,1 @@
+"""A neural network as a first stage."""

@@ -1,0 +1,1 @@
+"""Step 3: the posterior of the loss, and the size rule."""

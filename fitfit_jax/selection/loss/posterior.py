@@ -1,0 +1,196 @@
+"""Step 3: the posterior of what each subset loses."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fitfit_jax.data.display import Displayed
+from fitfit_jax.likelihoods.outcomes import outcome_of_loss
+from fitfit_jax.losses import Loss, LossLike, as_loss, loss_label
+from fitfit_jax.models.adapters.external import checked_values
+from fitfit_jax.models.stage import as_posterior
+from fitfit_jax.plots.losses import plot_loss_intervals
+from fitfit_jax.selection.loss.distances import distances
+from fitfit_jax.selection.loss.rule import SHARE, SizeRule, chance_gain
+from fitfit_jax.selection.search.candidates import Names
+from fitfit_jax.selection.search.path import SearchPath
+from fitfit_jax.selection.search.sample import is_array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_QUANTILES = {"_low": 0.025, "": 0.5, "_high": 0.975}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LossPosterior(Displayed):
+    """`values` is draws x subsets: the distance from each draw of f to each subset's surrogate.
+
+    `full` and `empty` are each draw's distances to the posterior mean and to a constant.
+    `chance_gain` is how far a useless variable might lower the mean loss by luck.
+    """
+
+    path: SearchPath
+    name: str
+    values: np.ndarray
+    full: np.ndarray
+    empty: np.ndarray
+    chance_gain: float = 0.0
+
+    @property
+    def subsets(self) -> tuple[Names, ...]:
+        return self.path.subsets
+
+    @property
+    def excess(self) -> np.ndarray:
+        """Draws x subsets: what each surrogate loses beyond the posterior mean."""
+        return self.values - self.full[:, None]
+
+    @property
+    def best(self) -> int:
+        """The position of the subset of least mean loss."""
+        return int(self.values.mean(axis=0).argmin())
+
+    def choose(
+        self,
+        tolerance: float | None = None,
+        *,
+        share: float = SHARE,
+        probability: float | None = None,
+    ) -> Names:
+        """The smallest or cheapest subset that, with this `probability`, is close to the best.
+
+        Close is within `tolerance`, in the loss's units, or else giving up at most this `share`
+        of what the best subset gains over a constant. Given no `probability`, it is 0.9; given no
+        `tolerance` either, variables that gain no more than chance would are then left out.
+        """
+        return self.subsets[self.chosen(SizeRule(tolerance, share, probability))]
+
+    def chosen(self, rule: SizeRule) -> int:
+        """The position of the first subset that qualifies, as the best one always does.
+
+        Where the signal is weak, only noise variables make up the last of the probability. A rule
+        that allows for chance steps back over variables that do not earn `chance_gain`, but never
+        to a subset that is very probably not close to the best.
+        """
+        chances = self.chances(rule, self.values)
+        first = int(np.argmax(chances >= rule.level))
+        if not (rule.allows_for_chance and self.chance_gain):
+            return first
+        mean_losses = np.mean(self.values ** (2 if self.name == "rmse" else 1), axis=0)
+        charged = mean_losses + self.chance_gain * self.path.sizes
+        return int(np.where(chances >= 1 - rule.level, charged, np.inf)[: first + 1].argmin())
+
+    def chances(self, rule: SizeRule, values: np.ndarray) -> np.ndarray:
+        """For each column of loss draws, the probability that it is close enough to the best."""
+        regret = values - self.values[:, [self.best]]
+        return np.mean(regret <= self.allowance(rule)[:, None], axis=0)
+
+    def allowance(self, rule: SizeRule) -> np.ndarray:
+        return rule.allowance(self.name, self.values[:, self.best], self.empty)
+
+    def by_chain(self, num_chains: int) -> list["LossPosterior"]:
+        """The draws, which come chain after chain, as one posterior for each chain."""
+        parts = np.array_split(np.arange(len(self.values)), num_chains)
+        return [
+            replace(self, values=self.values[part], full=self.full[part], empty=self.empty[part])
+            for part in parts
+        ]
+
+    def table(self, rule: SizeRule | None = None) -> pd.DataFrame:
+        """One row a subset: the median and 95 % interval of its loss and excess loss, and the
+        probability that it is close enough to the best."""
+        table = self.path.subset_table()
+        for name, draws in (("loss", self.values), ("excess", self.excess)):
+            for suffix, level in _QUANTILES.items():
+                table[name + suffix] = np.quantile(draws, level, axis=0)
+        return table.assign(probability=self.chances(rule or SizeRule(), self.values))
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        excess: bool = True,
+        tolerance: float | None = None,
+        share: float = SHARE,
+        probability: float | None = None,
+    ) -> "Axes":
+        """Medians and 95 % intervals along the path, with the tolerance and the choice it gives."""
+        rule = SizeRule(tolerance, share, probability)
+        column = "excess" if excess else "loss"
+        table = self.table(rule)
+        label = loss_label(self.name)
+        return plot_loss_intervals(
+            table,
+            column,
+            f"excess {label}" if excess else label,
+            limit=table[column].iloc[self.best] + np.median(self.allowance(rule)),
+            chosen=self.chosen(rule),
+            ax=ax,
+        )
+
+    def paragraphs(self) -> list[str]:
+        return [
+            f"The {loss_label(self.name)} of each subset over {len(self.values):,} draws: medians "
+            "and 95 % intervals. The excess is beyond the loss of the posterior mean."
+        ]
+
+
+def posterior_loss(
+    draws: Any, path: SearchPath, loss: LossLike = None, *, fits: Any = None
+) -> LossPosterior:
+    """Measure each surrogate on a path against each posterior draw of f.
+
+    Args:
+        draws: A `Posterior`, which is read in blocks, or an array of draws x points.
+        path: The result of `search`.
+        loss: "rmse", "mae", "kl" or a JAX function of (draw, surrogate). By default the search's.
+        fits: Subsets x points, to measure in place of the path's own surrogates.
+    """
+    if not isinstance(path, SearchPath):
+        raise TypeError(f"path must be the result of search, not a {type(path).__name__}.")
+    outcome = outcome_of_loss(loss, path.outcome)
+    if outcome != path.outcome:
+        checked_values(path.target, outcome, f"With loss={loss!r}, the fitted values")
+    measure = as_loss(path.loss if loss is None else loss, outcome)
+    if fits is None:
+        fits = path.fits
+    else:
+        fits, columns = _at_points(fits, path, "fits")
+        fits = checked_values(fits if columns is None else fits[:, columns], path.outcome, "fits")
+        if len(fits) != len(path.fits):
+            raise ValueError(
+                f"fits needs a row for each of {len(path.fits)} subsets, not {len(fits)}."
+            )
+    constant = path.constant if measure == path.loss else path.sample.best_constant(measure)
+    every = np.vstack([path.target, np.full(len(path.target), constant), fits])
+    values = distances_on(path, draws, every, measure)
+    luck = chance_gain(draws, measure.name, len(path.plan.candidates.open))
+    return LossPosterior(path, measure.name, values[:, 2:], values[:, 0], values[:, 1], luck)
+
+
+def distances_on(path: SearchPath, draws: Any, fits: np.ndarray, loss: Loss) -> np.ndarray:
+    """Draws x fits, at the points of a path."""
+    if not is_array(draws):
+        return distances(as_posterior(draws, path.points), None, path.sample, fits, loss)
+    values, columns = _at_points(draws, path, "draws")
+    if loss.name == "kl":
+        checked_values([values.min(), values.max()], loss.outcome, "draws")
+    return distances(values, columns, path.sample, fits, loss)
+
+
+def _at_points(array: Any, path: SearchPath, name: str) -> tuple[np.ndarray, Any]:
+    """A matrix, and which of its columns are the path's points. It may hold all the caller's."""
+    values = np.asarray(array)
+    num_used, num_offered = len(path.rows), path.plan.num_offered
+    if values.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must be numbers, not {values.dtype}.")
+    if values.shape[-1:] not in ((num_used,), (num_offered,)) or not values.size:
+        raise ValueError(
+            f"{name} has shape {values.shape}, but needs a column for each of the search's "
+            f"{num_offered:,} points. Transpose it if its rows are the points."
+        )
+    values = values.reshape(-1, values.shape[-1])
+    return values, None if values.shape[1] == num_used else path.rows

@@ -1,0 +1,60 @@
+"""The steps from training rows to a selection: all of `select`, and each fold of `validate`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fitfit_jax.data.design import Design
+from fitfit_jax.data.response import Response
+from fitfit_jax.losses import Loss
+from fitfit_jax.models.diagnostics import diagnose
+from fitfit_jax.models.protocol import FirstStage, Posterior
+from fitfit_jax.models.stage import has_draws
+from fitfit_jax.selection.loss.posterior import posterior_loss
+from fitfit_jax.selection.loss.rule import SizeRule
+from fitfit_jax.selection.result import Selection
+from fitfit_jax.selection.search.plan import SearchPlan
+from fitfit_jax.selection.search.run import compiling_ahead, run_search
+from fitfit_jax.selection.signal.check import SignalCheck, check_signal, sample_for_selection
+
+
+def fit_first_stage(
+    stage: FirstStage,
+    design: Design,
+    response: Response,
+    weights: np.ndarray,
+    plan: SearchPlan,
+    loss: Loss,
+    checks_signal: bool,
+) -> tuple[Posterior, SignalCheck | None]:
+    """Step 1, and the check that it has anything to find."""
+    shared: dict[str, Any] = {"weights": weights, "seed": plan.seed}
+    with compiling_ahead(plan, loss):
+        signal = check_signal(stage, design, response, **shared) if checks_signal else None
+        return sample_for_selection(stage, design, response, signal, **shared), signal
+
+
+def fit_the_fit(
+    posterior: Posterior,
+    signal: SignalCheck | None,
+    plan: SearchPlan,
+    loss: Loss,
+    rule: SizeRule,
+    classes: tuple | None,
+) -> Selection:
+    """Steps 2 and 3. With no sign of a signal, nothing is searched."""
+    if signal is not None and not signal.has_signal:
+        plan = replace(plan, max_size=len(plan.candidates.kept))
+    sample = plan.sample(posterior.predict(plan.points), posterior.outcome)
+    return Selection(
+        posterior=posterior,
+        distances=posterior_loss(posterior, run_search(plan, sample, loss, posterior)),
+        rule=rule,
+        has_draws=has_draws(posterior),
+        is_approximate=getattr(posterior, "is_approximate", False),
+        signal=signal,
+        diagnostics=diagnose(posterior, plan.points),
+        substitutes=None,
+        classes=classes,
+    )

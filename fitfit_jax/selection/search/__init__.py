@@ -1,0 +1,1 @@
+"""Step 2: the search for subsets."""

@@ -1,0 +1,154 @@
+"""One surrogate, fitted to one subset: how it is fitted, and how it predicts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array, Float
+
+from fitfit_jax.data.columns import ColumnMap
+from fitfit_jax.data.encoder import Encoder
+from fitfit_jax.data.response import Outcome
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.losses import Loss
+from fitfit_jax.plots.surrogates import plot_curves, plot_terms, plot_tree
+from fitfit_jax.runtime.batching import in_pieces, spread
+from fitfit_jax.runtime.compilation import compiled
+from fitfit_jax.surrogates.protocol import Surrogate
+
+# One block size gives one compilation, and a row the same value alone as in a batch.
+_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSurrogate:
+    """A function of a few variables: `offset` plus the family's prediction from `columns`.
+
+    With no variables it is the constant `offset`.
+    """
+
+    family: Surrogate
+    parameters: Any
+    encoder: Encoder
+    columns: ColumnMap
+    width: int
+    offset: float
+    outcome: Outcome
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.encoder.names
+
+    def __repr__(self) -> str:
+        return f"FittedSurrogate({self.family!r}, {self.variables!r})"
+
+    def __call__(self, values: Float[Array, "*rows variables"]) -> Float[Array, "*rows"]:
+        """The surrogate as a JAX function, for `jax.grad`, `jit` and `vmap`.
+
+        The last axis holds `variables`, in their own units; a factor is the position of its level.
+        """
+        values = jnp.asarray(values, float)
+        if values.shape[-1:] != (len(self.variables),):
+            raise ValueError(
+                f"The last axis must hold {self.variables}, but the shape is {values.shape}."
+            )
+        if not self.variables:
+            return jnp.full(values.shape[:-1], self.offset)
+        order = np.array(self.encoder.positions(self.columns.names))
+        columns = self.columns.apply(values.reshape(-1, len(order))[:, order])
+        columns = jnp.pad(columns, ((0, 0), (0, self.width - columns.shape[1])))
+        fitted = self.family.predict(self.parameters, columns.astype(jnp.float32))
+        return in_outcome_units(fitted, self.offset, self.outcome).reshape(values.shape[:-1])
+
+    def predict(self, points: Any) -> np.ndarray:
+        """Values at the rows of a table, which needs only this surrogate's variables."""
+        design = self.encoder.encode(points)
+        if not self.variables or not design.num_rows:
+            return np.full(design.num_rows, self.offset)
+        columns = self.columns.transform(design)
+        predict = _compiled_predict if is_traceable(self.family) else _predict
+
+        def predict_block(rows: np.ndarray) -> np.ndarray:
+            block = padded(rows, _BLOCK_ROWS, self.width)
+            return np.asarray(predict(self.family, self.parameters, block))
+
+        values = np.concatenate(spread(predict_block, in_pieces(columns, _BLOCK_ROWS)))
+        return in_outcome_units(values[: len(columns)], self.offset, self.outcome)
+
+    def table(self) -> pd.DataFrame:
+        """What the family has learned: a tree's nodes, additive curves, or linear coefficients."""
+        if not (self.variables and hasattr(self.family, "table")):
+            raise TypeError(
+                "Only a BigTree, Additive or Linear surrogate with variables has a table or a plot."
+            )
+        return self.family.table(self.parameters, self.columns, self.offset)
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw a tree or linear coefficients on axes, or additive curves on one for each variable.
+
+        A tree takes `max_depth`, the number of splits to show.
+        """
+        table = self.table()
+        plot = plot_tree if "left" in table else plot_curves if "effect" in table else plot_terms
+        return plot(table, ax, **options)
+
+
+def fit_and_predict(family: Surrogate, loss: Loss, *arrays: Any) -> tuple[Any, Any]:
+    """Fit on the rows of positive weight, and return the parameters and every row's value.
+
+    The arrays are the seed, offset, columns, mask, target, weights and whether to be quick.
+    """
+    kernel = _compiled_fit_and_predict if is_traceable(family) else _fit_and_predict
+    return kernel(family, loss, *arrays)
+
+
+def is_traceable(family: Surrogate) -> bool:
+    return getattr(family, "traceable", True)
+
+
+def has_quick_fit(family: Surrogate) -> bool:
+    return getattr(family, "has_quick_fit", False)
+
+
+def padded(values: np.ndarray, *shape: int) -> np.ndarray:
+    """`values` in float32, in the first corner of an array of zeros."""
+    result = np.zeros(shape, np.float32)
+    result[tuple(map(slice, values.shape))] = values
+    return result
+
+
+def in_outcome_units(values: Any, offset: float, outcome: Outcome) -> Any:
+    """Undo the centring in float64, and hold any family's probabilities inside (0, 1)."""
+    return OUTCOMES[outcome].bound(values.astype(float) + offset)
+
+
+def _fit_and_predict(
+    family: Surrogate, loss: Loss, seed: Any, offset: Any, columns: Any, *data: Any
+) -> tuple[Any, Any]:
+    mask, target, weights, quick = data
+    options = {"quick": quick} if has_quick_fit(family) else {}
+    key = jax.random.key(seed)
+    parameters = family.fit(key, columns, mask, target, weights, loss.about(offset), **options)
+    return parameters, family.predict(parameters, columns)
+
+
+def _predict_each(
+    family: Surrogate, loss: Loss, columns: Any, masks: Any, seed: Any, offset: Any, *data: Any
+) -> Any:
+    """Every row's value under a fit to each of a stack of columns. `data` is target and weights."""
+    return jax.lax.map(
+        lambda subset: _fit_and_predict(family, loss, seed, offset, *subset, *data, False)[1],
+        (columns, masks),
+    )
+
+
+def _predict(family: Surrogate, parameters: Any, columns: Any) -> Any:
+    return family.predict(parameters, columns)
+
+
+_compiled_fit_and_predict = compiled(_fit_and_predict, static_argnums=(0, 1))
+predict_each = compiled(_predict_each, static_argnums=(0, 1))
+_compiled_predict = compiled(_predict, static_argnums=0)

@@ -1,0 +1,133 @@
+"""Is there anything to select? A test that some variable, or a held-out prediction, follows y.
+
+A flexible model fits some noise, and its fit then has a best subset like any other. Comparing
+held-out losses with a constant's would miss weak signals, so the tests are on the covariance.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitfit_jax.data.design import Design
+from fitfit_jax.data.response import Response
+from fitfit_jax.models.bart.settings import Bart
+from fitfit_jax.models.bart.tree_sum import TreeSum
+from fitfit_jax.models.protocol import FirstStage, Posterior
+from fitfit_jax.selection.signal.covariance import covariance_z
+from fitfit_jax.selection.signal.cross_fit import as_observations, balanced_folds, predict_folds
+from fitfit_jax.selection.signal.trends import Trends
+
+THRESHOLD = 2.5
+_BEYOND_DOUBT = 3.0  # below this, a learned k is kept as a guard against a false alarm
+_MAX_FOLDS = 5
+_LEAST_FOLD_SIZE = 4
+_MAX_TREND_ROWS = 5_000
+
+
+@dataclass(frozen=True)
+class SignalCheck:
+    """`z` is no wider than a standard normal when y is unrelated to X.
+
+    It is that of a trend over `num_rows` rows in `variable`, which may name a product of two. If
+    that is None, it is that of held-out predictions. `is_plain` says that one column shows it.
+    """
+
+    z: float
+    num_rows: int
+    variable: str | None = None
+    threshold: float = THRESHOLD
+    is_plain: bool = False
+
+    @property
+    def has_signal(self) -> bool:
+        return self.z > self.threshold
+
+    def __str__(self) -> str:
+        finding = f"predictions of {self.num_rows:,} held-out rows follow y"
+        if self.variable is not None:
+            finding = f"{self.variable} follows y, even allowing for the number of columns"
+        elif not self.has_signal:
+            finding += " no better than chance"
+        return f"{finding} (z = {self.z:.1f}; a signal needs more than {self.threshold:g})"
+
+
+def check_signal(
+    stage: FirstStage,
+    design: Design,
+    response: Response,
+    *,
+    weights: np.ndarray | None = None,
+    seed: int = 0,
+) -> SignalCheck:
+    """Look for a simple trend, which needs no fit, and else cross-validate `stage`."""
+    if (trend := _check_trends(design, response, weights, seed)).has_signal:
+        return trend
+
+    design, response, weights = as_observations(design, response, weights)
+    rows = np.flatnonzero(weights)
+    num_folds = min(_MAX_FOLDS, len(rows) // _LEAST_FOLD_SIZE)
+    if num_folds < 2:
+        return SignalCheck(z=0.0, num_rows=0)
+    folds = balanced_folds(response, weights, num_folds, seed)
+    predictions = predict_folds(
+        detector(stage), design, response, folds, weights=weights, seed=seed
+    )
+    z = covariance_z(predictions[rows], response.values[rows], weights[rows], folds[rows])
+    # Two similar rows in different folds each help to predict the other, so their product enters
+    # the covariance twice. Under noise that doubles its variance.
+    return SignalCheck(z=z / math.sqrt(2), num_rows=len(rows))
+
+
+def check_fitted_signal(
+    posterior: Posterior, design: Design, response: Response, *, weights: np.ndarray | None = None
+) -> SignalCheck:
+    """The same test for a fitted model, on rows that it was not fitted to."""
+    design, response, weights = as_observations(design, response, weights)
+    rows = np.flatnonzero(weights)
+    predictions = posterior.predict(design.take(rows))
+    z = covariance_z(predictions, response.values[rows], weights[rows], np.zeros(len(rows), int))
+    return SignalCheck(z=z, num_rows=len(rows))
+
+
+def strongest_trend(design: Design, y: np.ndarray, weights: np.ndarray) -> SignalCheck:
+    """Test the columns and levels one at a time, and then in pairs."""
+    trends = Trends(design, y, weights)
+    term, z = trends.of_a_column()
+    if z > THRESHOLD:
+        return SignalCheck(z, len(y), term, is_plain=True)
+    term, z = trends.of_a_product()
+    return SignalCheck(z, len(y), term)
+
+
+def sample_for_selection(
+    stage: FirstStage,
+    design: Design,
+    response: Response,
+    signal: SignalCheck | None = None,
+    *,
+    weights: np.ndarray | None,
+    seed: int,
+) -> Posterior:
+    """Settle `k="auto"`, and fit. A learned k shrinks away a signal that no one column shows."""
+    if isinstance(stage, TreeSum) and stage.k == "auto":
+        signal = signal or _check_trends(design, response, weights, seed)
+        if signal.z > _BEYOND_DOUBT and not signal.is_plain:
+            stage = replace(stage, k=TreeSum.k)
+    return stage.sample(design, response, weights=weights, seed=seed)
+
+
+def detector(stage: FirstStage) -> FirstStage:
+    """The model to cross-validate. A few trees find an interaction far sooner than 200 do."""
+    if not isinstance(stage, Bart):
+        return stage.brief()
+    return replace(stage.brief(), num_trees=min(stage.num_trees, 20), num_warmup=300, num_draws=300)
+
+
+def _check_trends(
+    design: Design, response: Response, weights: np.ndarray | None, seed: int
+) -> SignalCheck:
+    design, response, weights = as_observations(design, response, weights)
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(weights))
+    some = np.sort(rows[:_MAX_TREND_ROWS])
+    return strongest_trend(design.take(some), response.values[some], weights[some])

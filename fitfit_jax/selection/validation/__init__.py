@@ -1,0 +1,1 @@
+"""Selections judged on rows that they have not seen."""

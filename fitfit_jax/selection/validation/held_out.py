@@ -1,0 +1,107 @@
+"""How well each subset of a path predicts rows that no step has seen."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fitfit_jax.data.display import Displayed
+from fitfit_jax.data.response import check_aligned, check_weights, encode_data, encode_response
+from fitfit_jax.losses import LossLike
+from fitfit_jax.models.adapters.external import DrawArray
+from fitfit_jax.plots.held_out import plot_held_out_losses
+from fitfit_jax.selection.result import Selection
+from fitfit_jax.selection.search.path import SearchPath
+from fitfit_jax.selection.validation.refit import Refits, as_path
+from fitfit_jax.selection.validation.scores import Scores, outcome_label, outcome_loss
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HeldOutLoss(Displayed):
+    """The scores of each subset's surrogate and refit, and the loss of the `full` first stage.
+
+    `refits` and `full` are None where those models were not given.
+    """
+
+    path: SearchPath
+    label: str
+    num_rows: int
+    surrogates: Scores
+    refits: Scores | None
+    full: float | None
+
+    def table(self) -> pd.DataFrame:
+        """One row a subset: its loss and its gain over a constant, with standard errors."""
+        return self.path.subset_table().join(score_table(self.surrogates, self.refits))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The losses along the path."""
+        return plot_held_out_losses(self.table(), self.label, self.full, ax)
+
+    def readable_table(self) -> pd.DataFrame:
+        table = super().readable_table()
+        return table.drop(columns=table.filter(like="refit_gain").columns)
+
+    def paragraphs(self) -> list[str]:
+        full = "" if self.full is None else f" With all variables it is {self.full:.4g}."
+        return [
+            f"The {self.label} of each subset on {self.num_rows:,} held-out rows, and its gain "
+            f"over a constant, with standard errors.{full}"
+        ]
+
+
+def held_out_loss(
+    X: Any,
+    y: Any,
+    path: SearchPath | Selection,
+    refits: Refits | None = None,
+    *,
+    loss: LossLike = None,
+    weights: Any = None,
+) -> HeldOutLoss:
+    """Measure each subset of a path against outcomes that were not used to find it.
+
+    Args:
+        X: Rows whose outcomes the first stage has not seen.
+        y: Those outcomes.
+        path: The result of `search`, or of `select`, whose first stage is then measured too.
+        refits: The result of `refit` for this path.
+        loss: By default the search's: RMSE, or the deviance if y is binary.
+        weights: How much each row matters.
+    """
+    result, path = path, as_path(path)
+    if refits is not None and as_path(refits).subsets != path.subsets:
+        raise ValueError("refits belongs to another path: call refit with this one.")
+    measure = outcome_loss(path.loss if loss is None else loss, path.outcome)
+    check_aligned(X, y, "y")
+    check_aligned(X, weights, "weights")
+    classes = getattr(refits or result, "classes", None)
+    response = encode_response(y, outcome=path.outcome, classes=classes)
+    design, _ = encode_data(path.points.encoder.encode(X), response)
+    weights = check_weights(weights, design.num_rows)
+    constant = measure(response.values, np.full(design.num_rows, path.constant))
+
+    def score(predictions: np.ndarray) -> Scores:
+        pointwise = [measure(response.values, values) for values in np.atleast_2d(predictions)]
+        return Scores.of(measure, np.array(pointwise, np.float64), constant, weights)
+
+    full = None
+    if isinstance(result, Selection) and not isinstance(result.posterior, DrawArray):
+        full = float(score(result.posterior.predict(design)).loss[0])
+    return HeldOutLoss(
+        path=path,
+        label=outcome_label(measure),
+        num_rows=int(np.count_nonzero(weights)),
+        surrogates=score(path.predict(design)),
+        refits=None if refits is None else score(refits.predict(X)),
+        full=full,
+    )
+
+
+def score_table(surrogates: Scores, refits: Scores | None) -> pd.DataFrame:
+    table = surrogates.table()
+    return table if refits is None else table.join(refits.table().add_prefix("refit_"))

@@ -1,0 +1,55 @@
+"""Records of earlier format versions, rewritten as those of the next."""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Record(NamedTuple):
+    """A stored thing whose parts are read, but which is not yet built."""
+
+    kind: str
+    fields: dict[str, Any]
+
+
+# Version 1 knew each record by its class. These are the kinds that are not that name in lower case.
+_KINDS_OF_VERSION_1 = {
+    "Recipe": "abc-recipe",
+    "Acceptance": "abc-acceptance",
+    "Simulations": "abc-simulations",
+    "Tally": "inclusion-tally",
+    "Level": "level-column",
+    "Missing": "missing-column",
+    "Number": "number-column",
+    "Tree": "cart-tree",
+    "Curves": "additive-curves",
+    "Ensemble": "soft-ensemble",
+    "Gates": "soft-gates",
+    "Scaling": "soft-scaling",
+    "Sample": "search-sample",
+    "XBart": "xbart",
+    "NumPyroPosterior": "numpyro-posterior",
+}
+_NEW_IN_VERSION_2: dict[str, dict[str, Any]] = {
+    "signal-check": {"is_plain": False},
+}
+
+
+def _from_version_1(name: str, fields: dict[str, Any]) -> Record:
+    kind = _KINDS_OF_VERSION_1.get(name) or re.sub("(?<!^)(?=[A-Z])", "-", name).lower()
+    if kind == "bart-posterior":
+        sigma = fields.pop("sigma")
+        law = "bernoulli-errors" if sigma is None else "normal-errors"
+        fields["errors"] = Record(law, {"sigma": sigma})
+    return Record(kind, _NEW_IN_VERSION_2.get(kind, {}) | fields)
+
+
+_MIGRATIONS: list[Callable[..., Record]] = [_from_version_1]
+FORMAT_VERSION = len(_MIGRATIONS) + 1
+
+
+def migrated(record: Record, version: int) -> Record:
+    """A record of that version, in today's."""
+    for migration in _MIGRATIONS[version - 1 :]:
+        record = migration(*record)
+    return record

@@ -1,0 +1,1 @@
+"""One big tree, by exact CART."""

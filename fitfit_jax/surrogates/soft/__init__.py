@@ -1,0 +1,1 @@
+"""Soft trees: the default family."""

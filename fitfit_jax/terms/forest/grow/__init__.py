@@ -1,0 +1,1 @@
+"""Trees grown from the root (He and Hahn 2023)."""

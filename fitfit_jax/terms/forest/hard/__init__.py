@@ -1,0 +1,1 @@
+"""BART's sweep over trees with hard splits."""
