@@ -4,14 +4,21 @@ import warnings
 from concurrent.futures import Executor
 from typing import Any
 
+import numpy as np
+
 from fitfit_jax.abc.copies import candidates, tree_copies
 from fitfit_jax.abc.result import AbcResult
+from fitfit_jax.abc.rows import Splitter
 from fitfit_jax.abc.settings import Acceptance, Discrepancy, Recipe, small_forest
 from fitfit_jax.abc.simulation import simulate
 from fitfit_jax.abc.subsets import MAX_SPLIT_SHARE, SubsetPrior, beta_shapes
 from fitfit_jax.data.checks import check_count, check_share
-from fitfit_jax.data.response import Outcome, encode_data
+from fitfit_jax.data.response import Outcome, check_aligned, encode_data
+from fitfit_jax.data.table import row_labels
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.wild import suspects
+from fitfit_jax.models.bart.settings import Bart
+from fitfit_jax.models.training import Training, read_table
 
 LEAST_WARMUP = 200
 
@@ -20,6 +27,7 @@ def abc_forest(
     X: Any,
     y: Any,
     *,
+    clusters: Any = None,
     num_simulations: int = 1000,
     share: float | None = None,
     epsilon: float | None = None,
@@ -45,6 +53,7 @@ def abc_forest(
     Args:
         X: Rows x columns: a data frame, an array or lists. Values may be missing.
         y: The outcome, binary if it has two values.
+        clusters: As in `select`. Splits keep a cluster whole, and it has a random intercept.
         num_simulations: How many to run. `AbcResult.extend` adds more.
         share: Accept this share of the simulations, the best: 0.05 unless `epsilon` is given.
         epsilon: Accept the simulations whose discrepancy is at most this.
@@ -68,7 +77,9 @@ def abc_forest(
     """
     indices = range(check_count("num_simulations", num_simulations))
     acceptance, threshold = Acceptance.of(share, epsilon), check_share("threshold", threshold)
-    design, response = encode_data(X, y, outcome=outcome)
+    check_aligned(X, y, "y")
+    stage = Bart.for_selection()  # so that the rows are read as `select` reads them
+    design, response = encode_data(read_table(X, clusters, stage), y, outcome=outcome)
     if num_warmup is None:
         num_warmup = max(LEAST_WARMUP, len(design.names))
     if train_share == 0:
@@ -87,9 +98,17 @@ def abc_forest(
             "A binary outcome has no sigma: leave it out, or pass outcome='continuous'."
         )
 
-    copies = tree_copies(design)
-    simulations = simulate(recipe, design, response, candidates(design, copies), indices, executor)
-    result = AbcResult(simulations, acceptance, threshold, recipe, design, response, copies)
+    rows = Training.of(design, response, np.ones(len(design)), stage)
+    design, used = rows.design, rows.weights > 0
+    wild = suspects(design, response.values, used)
+    outliers = rows.labels_of(np.flatnonzero(wild), row_labels(len(design), X, y))
+    used, copies = used & ~wild, tree_copies(design)
+    simulations = simulate(
+        recipe, Splitter(design, response, used), candidates(design, copies), indices, executor
+    )
+    result = AbcResult(
+        simulations, acceptance, threshold, recipe, design, response, copies, ~used, outliers
+    )
     if len(result.accepted) == 0:
         warnings.warn(result.warnings[-1], stacklevel=2)
     return result

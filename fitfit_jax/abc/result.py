@@ -4,17 +4,19 @@ import functools
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from fitfit_jax.abc.copies import candidates
 from fitfit_jax.abc.inclusion import InclusionResult, Tally, shares
+from fitfit_jax.abc.rows import Splitter
 from fitfit_jax.abc.settings import Acceptance, Recipe
 from fitfit_jax.abc.simulation import Simulations, simulate
 from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.design import Design
+from fitfit_jax.data.display import wild_rows
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Response
 from fitfit_jax.plots.inclusion import plot_discrepancies, plot_inclusion_paths
@@ -38,6 +40,8 @@ class AbcResult(InclusionResult):
     design: Design
     response: Response
     copies: dict[str, str]
+    set_aside: np.ndarray | None = None  # flags the wild rows and the duplicates
+    outliers: tuple[Any, ...] = ()
 
     @property
     def encoder(self) -> Encoder:
@@ -97,7 +101,10 @@ class AbcResult(InclusionResult):
         """This result with more simulations: the same as if they had been asked for at once."""
         total = self.num_simulations + check_count("num_simulations", num_simulations)
         allowed, indices = candidates(self.design, self.copies), range(self.num_simulations, total)
-        more = simulate(self.recipe, self.design, self.response, allowed, indices, executor)
+        used = np.ones(len(self.design), bool) if self.set_aside is None else ~self.set_aside
+        more = simulate(
+            self.recipe, Splitter(self.design, self.response, used), allowed, indices, executor
+        )
         return replace(self, simulations=Simulations.join(self.simulations, more))
 
     def paths(self) -> pd.DataFrame:
@@ -130,6 +137,12 @@ class AbcResult(InclusionResult):
             f"discrepancies up to {self.epsilon:.4g}. Inclusion is the share of their forests that "
             "split on a variable; membership is the share that were allowed to."
         )
+        if self.outliers:
+            yield wild_rows(self.outliers)
+        if self.set_aside is not None and (count := self.set_aside.sum() - len(self.outliers)):
+            yield f"{count:,} rows repeat another in every column and in y, and were left out."
+        if clusters := self.design.shared_effects:
+            yield f"Splits kept each of {clusters.count():,} clusters whole, with an intercept."
         yield from super()._notes()
 
     def _warnings(self) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The simulations of Liu, Ročková and Wang's ABC Bayesian forests."""
 
-import functools
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fitfit_jax.abc.forests import Tasks, batch_width, draw_forests, is_wide
+from fitfit_jax.abc.rows import Splitter
 from fitfit_jax.abc.settings import Recipe
 from fitfit_jax.abc.subsets import draw_subset
-from fitfit_jax.data.design import Design
 from fitfit_jax.data.limits import MAX_CELLS
-from fitfit_jax.data.response import Response
-from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.bitsets import pack
@@ -34,8 +31,7 @@ class Simulations(NamedTuple):
 
 def simulate(
     recipe: Recipe,
-    design: Design,
-    response: Response,
+    rows: Splitter,
     candidates: np.ndarray,
     indices: range,
     executor: Executor | None,
@@ -46,9 +42,9 @@ def simulate(
             f"{indices.stop:,} simulations of {len(candidates):,} variables would keep "
             f"{2 * cells / 1e9:,.1f} GB. Ask for at most {MAX_CELLS // len(candidates):,}."
         )
-    problem = Problem.of(recipe.forest, design, response)
+    problem = Problem.of(recipe.forest, rows.design, rows.response, 1.0 * rows.used)
     wide = is_wide(problem, recipe.forest.num_warmup)
-    simulator = Simulator(recipe, problem, response, candidates, batch_width(problem, wide))
+    simulator = Simulator(recipe, problem, rows, candidates, batch_width(problem, wide))
     with progress("Simulating", len(indices)) as advance:
         parts = spread(
             simulator,
@@ -66,7 +62,7 @@ class Simulator:
 
     recipe: Recipe
     problem: Problem
-    response: Response
+    rows: Splitter
     candidates: np.ndarray
     width: int  # of every batch, so that all share their code and their rounding
 
@@ -75,7 +71,7 @@ class Simulator:
         recipe, model = self.recipe, self.problem.model
         rngs = [np.random.default_rng([recipe.seed, index, 0xABC]) for index in indices]
 
-        training = np.array([self.split_rows(rng) for rng in rngs])
+        training = np.array([self.rows.training(rng, recipe.train_share) for rng in rngs])
         subsets = np.array([self.pick_subset(rng) for rng in rngs])
         keys = np.array([rng.integers(1 << 32, size=2, dtype=np.uint32) for rng in rngs])
         padding = [(0, 0), (0, self.problem.num_variables - len(self.candidates))]
@@ -86,23 +82,10 @@ class Simulator:
         for rng, rows, fit, variance in zip(
             rngs, training, draws.fit, draws.noise_variance, strict=True
         ):
-            held_out = np.flatnonzero(~rows)
+            held_out = np.flatnonzero(~rows & self.rows.used)
             pseudo = self.pseudo_data(rng, fit[held_out], variance)
-            discrepancies.append(self.discrepancy(pseudo, self.response.values[held_out]))
+            discrepancies.append(self.discrepancy(pseudo, held_out))
         return Simulations(np.array(discrepancies), subsets, draws.used[:, : len(self.candidates)])
-
-    def split_rows(self, rng: np.random.Generator) -> np.ndarray:
-        """Flag the training rows. Each class of a binary y gives its share, but never all."""
-        training = np.zeros(len(self.response.values), bool)
-        for rows in self.strata:
-            count = min(round(self.recipe.train_share * len(rows)), len(rows) - 1)
-            training[rng.permutation(rows)[:count]] = True
-        return training
-
-    @functools.cached_property
-    def strata(self) -> list[np.ndarray]:
-        labels = OUTCOMES[self.response.outcome].strata(self.response.values)
-        return [np.flatnonzero(labels == label) for label in np.unique(labels)]
 
     def pick_subset(self, rng: np.random.Generator) -> np.ndarray:
         return draw_subset(rng, self.recipe.subset_prior, len(self.candidates)) & self.candidates
@@ -111,13 +94,13 @@ class Simulator:
         """New outcomes from the forest, in the units of y."""
         problem, sigma = self.problem, self.recipe.sigma
         mean = problem.units.centre + problem.units.scale * fit.astype(np.float64)
-        sigma = problem.sigma_unit * float(variance) ** 0.5 if sigma is None else sigma
+        sigma = problem.units.sigma_unit * float(variance) ** 0.5 if sigma is None else sigma
         return problem.model.likelihood.observe(mean + rng.standard_normal(len(mean)) * sigma)
 
-    def discrepancy(self, pseudo: np.ndarray, observed: np.ndarray) -> float:
+    def discrepancy(self, pseudo: np.ndarray, held_out: np.ndarray) -> float:
+        observed = self.rows.response.values[held_out]
         if self.recipe.discrepancy is None:
-            # Not `norm`: BLAS threads would tie the rounding to the number of cores.
-            return float(np.sqrt(np.sum((pseudo - observed) ** 2)))
+            return self.rows.distance(pseudo - observed, held_out)
         value = np.asarray(self.recipe.discrepancy(pseudo, observed))
         if value.shape != () or value.dtype.kind not in "iuf" or not 0 <= value < np.inf:
             found = repr(value.item()) if value.shape == () else f"an array of shape {value.shape}"

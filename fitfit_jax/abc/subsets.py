@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool
 
 from fitfit_jax.mcmc.gibbs import Model, State
 from fitfit_jax.terms.forest.prior import Prior, as_mass
+from fitfit_jax.terms.intercepts import Intercepts
 
 SubsetPrior = tuple[float, float] | Callable[[np.random.Generator, int], Any]
 
@@ -52,11 +53,19 @@ def given_subset(
     model: Model, state: State, subset: Bool[Array, " variables"], max_share: Array
 ) -> tuple[Model, State]:
     """The model and state of trees that may split only on `subset`."""
-    term: Any = model.terms[-1]
-    prior = given_size(term.prior, subset.sum(dtype="float32"), max_share)
-    prior = prior._replace(split_weights=subset.astype("float32"))
-    own = state.terms[-1]._replace(mass=as_mass(prior.split_weights))
-    return model._replace(terms=(replace(term, prior=prior),)), state._replace(terms=(own,))
+
+    def restrict(term: Any, own: Any) -> tuple[Any, Any]:
+        if isinstance(term, Intercepts):
+            if term.between is None:
+                return term, own
+            between, its_state = restrict(term.between, own.between)
+            return replace(term, between=between), own._replace(between=its_state)
+        allowed = (subset & (term.prior.split_weights > 0)).astype("float32")
+        prior = given_size(term.prior, allowed.sum(), max_share)._replace(split_weights=allowed)
+        return replace(term, prior=prior), own._replace(mass=as_mass(allowed))
+
+    terms, states = zip(*map(restrict, model.terms, state.terms), strict=True)
+    return model._replace(terms=terms), state._replace(terms=states)
 
 
 def given_size(prior: Prior, size: Array, max_share: Array) -> Prior:

@@ -47,7 +47,11 @@ def abc(
         # The result prints this itself.
         warnings.filterwarnings("ignore", "No simulation is accepted")
         result = ff.abc_forest(
-            dataset.design, dataset.response, seed=seed, **given(vars(simulations))
+            dataset.design,
+            dataset.y,
+            outcome=dataset.response.outcome,
+            seed=seed,
+            **given(vars(simulations)),
         )
     deliver(
         result,

@@ -17,6 +17,7 @@ from fitfit_jax.data.cells import (
     read_levels,
     without_codes,
 )
+from fitfit_jax.data.declared_clusters import with_clusters
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import ManyClassesError, Response, encode_data
@@ -38,6 +39,17 @@ class Dataset:
     design: Design
     response: Response
     notes: tuple[str, ...]
+    rows: pd.Index | None = None  # their numbers in the file
+
+    @property
+    def y(self) -> Any:
+        """The outcome, labelled so that a result can name a row as the file numbers it."""
+        response = self.response
+        return (
+            response
+            if response.classes
+            else pd.Series(response.values, self.rows, name=response.name)
+        )
 
     def __str__(self) -> str:
         lines = list(self.notes)
@@ -77,6 +89,13 @@ def read_dataset(path: Path, form: FileFormat, columns: Columns) -> Dataset:
         raise ValueError(f"{target!r} is the --target, so it cannot be given to --drop.")
     if both := set(factors) & set(numeric):
         raise ValueError(f"{min(both)!r} cannot be both a --factor and --numeric.")
+    cluster = [] if columns.cluster is None else [columns.cluster]
+    if cluster and (columns.independent or columns.cluster in (target, *dropped)):
+        raise ValueError(
+            f"--cluster {columns.cluster!r} cannot go with --independent, or name the --target or "
+            "a column given to --drop."
+        )
+    factors = [*factors, *cluster]
     table = read_file(path, form, needed=[target, *dropped, *factors, *numeric], as_text=factors)
     names = [name for name in table.frame.columns if name not in dropped]
     if names == [target]:
@@ -92,10 +111,9 @@ def read_dataset(path: Path, form: FileFormat, columns: Columns) -> Dataset:
             f"Left out {(~known).sum():,} of {len(known):,} rows, where {target} is missing."
         )
         frame = frame[known]
+    X = with_clusters(frame.drop(columns=target), False if columns.independent else columns.cluster)
     try:
-        design, response = encode_data(
-            frame.drop(columns=target), frame[target], outcome=columns.outcome
-        )
+        design, response = encode_data(X, frame[target], outcome=columns.outcome)
     except ManyClassesError as error:
         raise ValueError(f"{error} If one means missing, name it with --missing.") from None
     encoder = replace(
@@ -105,7 +123,7 @@ def read_dataset(path: Path, form: FileFormat, columns: Columns) -> Dataset:
         missing_codes=tuple(form.missing or ()),
     )
     notes.insert(0, describe_data(path.name, response))
-    return Dataset(Design(encoder, design.values), response, tuple(notes))
+    return Dataset(replace(design, encoder=encoder), response, tuple(notes), frame.index)
 
 
 def describe_data(source: str, response: Response) -> str:

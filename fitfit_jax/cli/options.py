@@ -64,6 +64,12 @@ class Columns:
     numeric: Annotated[
         list[str] | None, _column("Read this column as numbers, and its text as missing.", "COLUMN")
     ] = None
+    cluster: Annotated[
+        str | None, _column("Rows with the same label here belong together.", "COLUMN")
+    ] = None
+    independent: Annotated[
+        bool, _column("Take even identical rows as independent.", flag="--independent")
+    ] = False
     outcome: Annotated[
         Literal["continuous", "binary"] | None, _column("By default, two values mean binary.")
     ] = None

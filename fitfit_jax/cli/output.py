@@ -15,7 +15,7 @@ from fitfit_jax.io.atomic import check_writable, replacing
 from fitfit_jax.reports.figures import render
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
-_TOLD_OF_EVERY_RESULT = ("selected", "answer", "warnings", "notes", "seed")
+_TOLD_OF_EVERY_RESULT = ("selected", "answer", "warnings", "notes", "outliers", "seed")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 

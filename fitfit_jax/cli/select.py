@@ -98,7 +98,7 @@ def _first_stage(forest: Forest) -> Any:
         return ff.Bart.for_selection(**settings)
     if settings.pop("sparse", False):
         raise ValueError("--xbart has no sparsity prior: leave out --sparse.")
-    return ff.XBart(**settings)
+    return ff.XBart(likelihood="auto", pool_factors=True, **settings)
 
 
 def _select(dataset: "Dataset", outputs: Outputs, seed: int, **options: Any) -> None:
@@ -108,5 +108,13 @@ def _select(dataset: "Dataset", outputs: Outputs, seed: int, **options: Any) -> 
     use_compilation_cache()
     # The result prints its own warnings.
     with warnings.catch_warnings(action="ignore", category=ff.SelectionWarning):
-        result = ff.select(dataset.design, dataset.response, seed=seed, **options)
-    deliver(result, dataset, outputs, substitutes=result.substitutes)
+        result = ff.select(
+            dataset.design, dataset.y, outcome=dataset.response.outcome, seed=seed, **options
+        )
+    deliver(
+        result,
+        dataset,
+        outputs,
+        substitutes=result.substitutes,
+        variance_drivers=result.variance_drivers,
+    )

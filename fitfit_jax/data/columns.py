@@ -1,6 +1,6 @@
 """A design as the dense, well-scaled numbers that surrogates are fitted to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -10,12 +10,13 @@ import pandas as pd
 from fitfit_jax.data.checks import check_choice
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.table import check_known
-from fitfit_jax.data.variable import MISSING_LEVEL
+from fitfit_jax.data.variable import MISSING_LEVEL, Variable
 
 Scale = Literal["rank", "value", "order"]
 
 MAX_LEVEL_COLUMNS = 500
 MAX_SKEW = 0.4
+_RARE_SHARE = 0.02
 _RANK_TOLERANCE = 0.05
 _NUM_QUANTILES = 101
 _FLOAT32_GAP = 4 * float(np.finfo(np.float32).eps)
@@ -87,7 +88,24 @@ class Missing(NamedTuple):
         return self.unit * (xp.isnan(values) - self.share)
 
 
-Column = Number | Level | Missing
+class Score(NamedTuple):
+    """A number for each level of a factor, standardised. An unknown level gets zero."""
+
+    variable: str
+    levels: tuple[str, ...]
+    heights: np.ndarray
+    unit: float
+
+    @property
+    def label(self) -> str:
+        return f"effect of {self.variable}"
+
+    def apply(self, values: Any, xp: Any) -> Any:
+        codes = xp.nan_to_num(values, nan=len(self.levels)).astype(int)
+        return xp.append(xp.asarray(self.heights), 0)[codes]
+
+
+Column = Number | Level | Missing | Score
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,19 +116,26 @@ class ColumnMap:
     columns: tuple[Column, ...]
 
     @classmethod
-    def learn(cls, design: Design, scale: Scale = "rank") -> "ColumnMap":
+    def learn(
+        cls,
+        design: Design,
+        scale: Scale = "rank",
+        level_scores: Mapping[str, np.ndarray] | None = None,
+    ) -> "ColumnMap":
         """Learn the map from a design.
 
         "value" only standardises numbers. "rank" also draws skewed ones and outliers towards their
         ranks. "order" is "value", except that distinct values stay distinct in float32.
-        A factor gets a column for each of its commonest levels.
+        A factor gets a column for each of its commonest levels. If it has `level_scores`, one
+        column of those takes the place of all its rare levels.
         """
         check_choice("scale", scale, get_args(Scale))
         columns: list[Column] = []
         for variable, values in zip(design.encoder.variables, design.values.T, strict=True):
             missing = np.isnan(values)
             if variable.is_factor:
-                columns += _levels(variable.name, variable.levels, values[~missing])
+                levels = _levels(variable.name, variable.levels, values[~missing])
+                columns += _pooled(variable, levels, values[~missing], level_scores or {})
                 continue
             columns.append(_number(variable.name, values[~missing], scale))
             if missing.any() and not missing.all():
@@ -151,6 +176,8 @@ class ColumnMap:
     def rule(self, position: int, threshold: float) -> str:
         """In the variable's own terms, the condition that a column is above `threshold`."""
         column = self.columns[position]
+        if isinstance(column, Score):
+            return f"{column.label} > {threshold / column.unit:.4g}"
         if not isinstance(column, Number):
             return column.label
         cut = np.interp(threshold, column.heights, column.knots)
@@ -171,6 +198,9 @@ class ColumnMap:
             values = first.knots if few else np.interp(heights, first.heights, first.knots)
             levels = [None] * len(values) + [MISSING_LEVEL] * (len(columns) - 1)
             codes = values = np.append(values, [np.nan] * (len(columns) - 1))
+        elif isinstance(first, Score):
+            levels, codes = list(first.levels), np.arange(len(first.levels))
+            values = np.full(len(codes), np.nan)
         else:
             named = [(level.level, level.code) for level in columns if isinstance(level, Level)]
             if isinstance(first, Level) and first.other is not None:
@@ -222,3 +252,15 @@ def _levels(name: str, levels: tuple[str, ...], codes: np.ndarray) -> list[Colum
     other = levels[present.pop(0)] if len(present) == 2 else None
     shares = (counts / len(codes)).tolist()
     return [Level(name, levels[code], code, shares[code], other) for code in present]
+
+
+def _pooled(
+    variable: Variable, levels: list[Column], codes: np.ndarray, scores: Mapping[str, np.ndarray]
+) -> list[Column]:
+    common: list[Column] = [c for c in levels if isinstance(c, Level) and c.share >= _RARE_SHARE]
+    if variable.name not in scores or len(common) == len(levels) or not len(codes):
+        return levels
+    seen = scores[variable.name][codes.astype(int)]
+    unit = 1 / (float(seen.std()) or 1)
+    heights = (scores[variable.name] - seen.mean()) * unit
+    return [Score(variable.name, variable.levels, heights, unit), *common]

@@ -1,13 +1,14 @@
 """A table after encoding: what every model and search reads."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from fitfit_jax.data.cells import Cells, decode
+from fitfit_jax.data.clusters import Clusters
 
 if TYPE_CHECKING:
     from fitfit_jax.data.encoder import Encoder
@@ -23,6 +24,7 @@ class Design:
 
     encoder: "Encoder"
     values: np.ndarray
+    clusters: Clusters | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -31,6 +33,11 @@ class Design:
     @property
     def num_rows(self) -> int:
         return len(self.values)
+
+    @property
+    def shared_effects(self) -> Clusters | None:
+        """The clusters, if their rows share an effect."""
+        return self.clusters if self.clusters and self.clusters.have_effects else None
 
     def __len__(self) -> int:
         return self.num_rows
@@ -41,15 +48,24 @@ class Design:
     def take(self, rows: Any) -> "Design":
         """Some rows, given as positions, a mask or a slice."""
         if isinstance(rows, slice):
-            return Design(self.encoder, self.values[rows])
-        rows = np.asarray(rows)
-        positions = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
-        return Design(self.encoder, self.values.T.take(positions, axis=1).T)
+            values = self.values[rows]
+        else:
+            rows = np.asarray(rows)
+            rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
+            values = self.values.T.take(rows, axis=1).T
+        return Design(self.encoder, values, self.clusters and self.clusters.take(rows))
 
     def subset(self, names: Iterable[str]) -> "Design":
         """The named variables, in the order given."""
         names = tuple(names)
-        return Design(self.encoder.subset(names), self.values.T[self.encoder.positions(names)].T)
+        values = self.values.T[self.encoder.positions(names)].T
+        return Design(self.encoder.subset(names), values, self.clusters)
+
+    def without(self, names: Collection[str], reason: str) -> "Design":
+        """The other variables. Results say that these were left out, and why."""
+        design = self.subset(name for name in self.names if name not in names)
+        left_out = self.encoder.left_out | dict.fromkeys(names, reason)
+        return replace(design, encoder=replace(design.encoder, left_out=left_out))
 
     def bins(self, part: slice = slice(None)) -> np.ndarray:
         """A `part` of the variables x rows: level codes, or the number of cuts below each value.

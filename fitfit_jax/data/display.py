@@ -4,9 +4,12 @@ import html
 import math
 import textwrap
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
+from fitfit_jax.data.table import listed
 from fitfit_jax.data.visible import visible
 
 _LINE_WIDTH = 100
@@ -47,6 +50,15 @@ class Displayed(ABC):
         # These classes keep MathJax from reading the dollar signs in names.
         table = self.readable_table().to_html(index=False, border=0)
         return f'<div class="tex2jax_ignore mathjax_ignore">{above}{table}{below}</div>'
+
+
+def wild_rows(labels: Sequence[Any]) -> str:
+    """A sentence that names the outliers."""
+    rows = f"{len(labels):,} rows" if labels[1:] else "one row"
+    return (
+        f"y is wild in {rows}, far from all that the predictors explain, and was not fitted there: "
+        f"{'rows' if labels[1:] else 'row'} {listed(labels, 10)}. Look for slips and codes."
+    )
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:

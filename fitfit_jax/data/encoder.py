@@ -3,7 +3,7 @@
 import functools
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -112,18 +112,24 @@ class Encoder:
         )
 
 
-def encode(table: Any) -> Design:
-    """Learn an encoder from a table, and encode the table. A `Design` is returned as it is."""
+def encode(table: Any, *, leave_out: Mapping[str, str] | None = None) -> Design:
+    """Learn an encoder from a table, and encode the table. A `Design` is not encoded again.
+
+    `leave_out` names columns that are no predictors, each with the reason.
+    """
     if isinstance(table, Design):
+        for name, why in (leave_out or {}).items():
+            table = table.without([name], why)
         return table
     frame, has_names = as_frame(table)
     if frame.empty:
         raise ValueError(f"The table needs rows and columns, but its shape is {frame.shape}.")
     variables: list[Variable] = []
-    left_out = {}
+    left_out = dict(leave_out or {})
     values = np.empty(frame.shape, order="F")
     for label, column in frame.items():
-        name = str(label)
+        if (name := str(label)) in left_out:
+            continue
         cells = read_cells(column, f"Column {name!r}")
         if reason := _why_row_label(name, cells):
             left_out[name] = reason

@@ -101,3 +101,9 @@ def _frame_of_array(table: Any) -> pd.DataFrame:
     frame = pd.DataFrame(table, copy=False)
     frame.columns = pd.Index([f"x{position + 1}" for position in range(width)])
     return frame
+
+
+def row_labels(num_rows: int, *tables: Any) -> pd.Index:
+    """The index of the first pandas object among these, or else the rows' positions."""
+    indexes = (table.index for table in tables if isinstance(table, pd.DataFrame | pd.Series))
+    return next(indexes, pd.RangeIndex(num_rows))

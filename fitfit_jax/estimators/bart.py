@@ -24,6 +24,7 @@ class _BartEstimator(TableEstimator):
         num_chains: int = Bart.num_chains,
         thin: int = Bart.thin,
         sparse: bool = Bart.sparse,
+        likelihood: str | None = None,
         random_state: Any = 0,
     ) -> None:
         self.num_trees = num_trees
@@ -32,6 +33,7 @@ class _BartEstimator(TableEstimator):
         self.num_chains = num_chains
         self.thin = thin
         self.sparse = sparse
+        self.likelihood = likelihood
         self.random_state = random_state
 
     @property
@@ -57,9 +59,9 @@ class BartRegressor(RegressorMixin, _BartEstimator):
     After `fit`, `posterior_` gives draws and intervals.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
         """Sample the posterior. A row of weight w has noise of variance sigma² / w."""
-        design, y = self._training_data(X, y, sample_weight)
+        design, y = self._training_data(X, y, sample_weight, clusters)
         return self._sample(design, encode_response(y, outcome="continuous"), sample_weight)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -73,9 +75,9 @@ class BartClassifier(ClassifierMixin, _BartEstimator):
     After `fit`, `posterior_` gives draws and intervals for the probability of `classes_[1]`.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
         """Sample the posterior."""
-        design, y = self._training_data(X, y, sample_weight)
+        design, y = self._training_data(X, y, sample_weight, clusters)
         try:
             response = encode_response(y, outcome="binary")
         except ManyClassesError as error:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fitfit_jax.data.declared_clusters import with_clusters
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import encode
 from fitfit_jax.data.response import check_aligned
@@ -27,11 +28,14 @@ class TableEstimator(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
         return tags
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Design, Any]:
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None
+    ) -> tuple[Design, Any]:
         check_aligned(X, y, "y")
         check_aligned(X, sample_weight, "sample_weight")
         checked = validate_data(self, X, skip_check_array=is_into_dataframe(X), **_AS_IT_IS)
-        return encode(checked), column_or_1d(y, warn=True)
+        check_aligned(X, clusters, "clusters")
+        return encode(with_clusters(checked, clusters)), column_or_1d(y, warn=True)
 
     def _points(self, X: Any) -> Any:
         """A frame is left for the encoder to match by name, in any order."""

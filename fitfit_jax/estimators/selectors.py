@@ -6,14 +6,16 @@ from typing import Any, Self
 
 import narwhals
 import numpy as np
+import pandas as pd
 from narwhals.dependencies import is_into_dataframe
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fitfit_jax.abc.abc_forest import abc_forest
+from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import check_weights
-from fitfit_jax.data.table import check_known
+from fitfit_jax.data.table import check_known, row_labels
 from fitfit_jax.estimators.base import TableEstimator
 from fitfit_jax.selection.select import select
 
@@ -44,6 +46,14 @@ class _Selector(SelectorMixin, TableEstimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def _labelled_data(
+        self, X: Any, y: Any, sample_weight: Any, clusters: Any
+    ) -> tuple[Design, pd.Series]:
+        """y keeps the caller's row labels, by which outliers are named."""
+        design, values = self._training_data(X, y, sample_weight, clusters)
+        labels = row_labels(len(values), X, y)
+        return design, pd.Series(values, labels if len(labels) == len(values) else None)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
@@ -85,9 +95,9 @@ class FitTheFitSelector(_Selector):
         self.costs = costs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the first stage, and select."""
-        design, y = self._training_data(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
+        """Fit the first stage, and select. `clusters` is a column of `X`, or the rows' labels."""
+        design, y = self._labelled_data(X, y, sample_weight, clusters)
         weights = check_weights(sample_weight, design.num_rows, "sample_weight")
         self.result_ = select(design, y, weights=weights, **self._settings())
         return self
@@ -122,7 +132,7 @@ class AbcSelector(_Selector):
         self.outcome = outcome
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
         """Run the simulations, and select."""
-        self.result_ = abc_forest(*self._training_data(X, y), **self._settings())
+        self.result_ = abc_forest(*self._labelled_data(X, y, None, clusters), **self._settings())
         return self

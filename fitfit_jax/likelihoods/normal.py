@@ -67,8 +67,15 @@ class Normal(NamedTuple):
     def observe(self, latent: np.ndarray) -> np.ndarray:
         return latent
 
-    def errors(self, records: None, last_states: list[Any], sigma: np.ndarray) -> Errors:
-        return NormalErrors(sigma)
+    def gather(
+        self,
+        records: Any,
+        last_states: list[Any],
+        observed: Observed,
+        sigma: np.ndarray,
+        units: Units,
+    ) -> tuple[Errors, Units]:
+        return NormalErrors(sigma), units
 
 
 def even_normals(count: int, seed: int = 0) -> np.ndarray:

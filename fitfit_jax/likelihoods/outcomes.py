@@ -6,8 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from fitfit_jax.data.checks import check_choice
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response, repeat_rows
+from fitfit_jax.likelihoods.flexible.likelihood import Flexible
 from fitfit_jax.likelihoods.normal import Normal, NormalErrors
 from fitfit_jax.likelihoods.probit import PROBABILITY_MARGIN, Bernoulli, Probit
 from fitfit_jax.likelihoods.protocol import Errors
@@ -18,7 +20,12 @@ Rows = tuple[Design, Response, np.ndarray]
 class Continuous:
     """Numbers. f is their mean, and a weight is a precision."""
 
-    likelihoods: ClassVar[dict[str | None, Any]] = {None: Normal}
+    likelihoods: ClassVar[dict[str | None, Any]] = {
+        None: Normal,
+        "normal": Normal,
+        "flexible": Flexible,
+        "auto": Flexible,
+    }
     losses: tuple[str, ...] = ("rmse", "mae")  # the first is the default
     has_scale = True  # whether y has units, and its errors a sigma
     on_log_odds = False  # the scale on which surrogates fit f
@@ -39,6 +46,10 @@ class Continuous:
         """A row for each observation. `strict` refuses weights that cannot be read so."""
         return rows
 
+    def merged_weight(self, total: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The weight of one row that stands for duplicates, given the sum of theirs."""
+        return total
+
     def errors(self, sigma: np.ndarray | None) -> Errors:
         """Those of an outside model."""
         return Errors() if sigma is None else NormalErrors(sigma)
@@ -56,7 +67,7 @@ class Continuous:
 class Binary(Continuous):
     """Two classes. f is the probability of the second, and a weight is a count."""
 
-    likelihoods: ClassVar[dict[str | None, Any]] = {None: Probit}
+    likelihoods: ClassVar[dict[str | None, Any]] = {None: Probit, "probit": Probit, "auto": Probit}
     losses = ("kl", "rmse", "mae")
     has_scale = False
     on_log_odds = True
@@ -86,6 +97,17 @@ class Binary(Continuous):
             )
         return rows
 
+    def merged_weight(self, total: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """One, or more for a class that was repeated more: the classes keep their shares."""
+        classes = [np.flatnonzero((total > 0) & (y == label)) for label in (0, 1)]
+        repeats = [total[rows].mean() if len(rows) else np.inf for rows in classes]
+        weights = np.zeros(len(y))
+        for rows in classes:
+            weights[rows] = np.diff(
+                np.linspace(0, total[rows].sum() / min(repeats), len(rows) + 1).round()
+            )
+        return weights
+
     def errors(self, sigma: np.ndarray | None) -> Errors:
         return Bernoulli()
 
@@ -97,6 +119,14 @@ class Binary(Continuous):
 
 
 OUTCOMES = {"continuous": Continuous(), "binary": Binary()}
+LIKELIHOOD_NAMES = tuple(dict.fromkeys(n for kind in OUTCOMES.values() for n in kind.likelihoods))
+
+
+def likelihood_for(outcome: str, name: str | None) -> Any:
+    """The class of `Likelihood` that a user's name means for this outcome."""
+    known = OUTCOMES[outcome].likelihoods
+    check_choice(f"For a {outcome} y, likelihood", name, known)
+    return known[name]
 
 
 def outcome_of_loss(loss: Any, outcome: Any = None) -> Any:

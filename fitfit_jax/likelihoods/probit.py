@@ -26,6 +26,11 @@ class Bernoulli(Errors):
     def link(self) -> Link:
         return _normal_cdf
 
+    def mean(self, predictor: np.ndarray, variance: Any) -> np.ndarray:
+        from scipy.special import ndtr
+
+        return ndtr(predictor / np.sqrt(1 + variance))
+
     def log_prob(self, y: np.ndarray, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
         return weights * np.log(np.maximum(np.where(y, f, 1 - f), PROBABILITY_MARGIN))
 
@@ -69,8 +74,15 @@ class Probit(NamedTuple):
     def observe(self, latent: np.ndarray) -> np.ndarray:
         return (latent > 0).astype(np.float64)
 
-    def errors(self, records: None, last_states: list[Any], sigma: np.ndarray) -> Errors:
-        return Bernoulli()
+    def gather(
+        self,
+        records: Any,
+        last_states: list[Any],
+        observed: Observed,
+        sigma: np.ndarray,
+        units: Units,
+    ) -> tuple[Errors, Units]:
+        return Bernoulli(), units
 
 
 def _normal_cdf(predictor: Array) -> Array:

@@ -20,12 +20,13 @@ class Observed(NamedTuple):
 
 
 class Units(NamedTuple):
-    """The predictor is `centre + scale * terms`. The last two are in the sampler's units."""
+    """The predictor is `centre + scale * terms`. The next two are in the sampler's units."""
 
     centre: float
     scale: float
     reach: float  # how far the terms may be expected to go either way
     rough_sigma: float
+    sigma_unit: float = 1.0  # the sampler's sigma of one, in the units of y at a weight of one
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,18 @@ class Errors:
 
     def chain(self, index: int) -> Self:
         return self if self.sigma is None else replace(self, sigma=self.sigma[[index]])
+
+    def mean(self, predictor: np.ndarray, variance: Any) -> np.ndarray:
+        """The mean of y, where the predictor has a further normal part of this variance."""
+        return predictor
+
+    def wild(self) -> np.ndarray:
+        """The positions of the training rows that are more probably wild than not."""
+        return np.zeros(0, int)
+
+    def spread_inclusion(self, num_variables: int) -> np.ndarray:
+        """For each variable, the probability that the spread of the errors depends on it."""
+        return np.zeros(num_variables)
 
     def noise(self, points: Design) -> np.ndarray:
         """An error for each draw, as draws x points or draws x 1."""
@@ -84,5 +97,15 @@ class Likelihood(Protocol):
     def observe(self, latent: np.ndarray) -> np.ndarray:
         """y, given the predictor plus an error."""
 
-    def errors(self, records: Any, last_states: list[Any], sigma: np.ndarray) -> Errors:
-        """Gather the chains. `sigma` is the root of that variance, in the units of y."""
+    def gather(
+        self,
+        records: Any,
+        last_states: list[Any],
+        observed: Observed,
+        sigma: np.ndarray,
+        units: Units,
+    ) -> tuple[Errors, Units]:
+        """The draws of the errors, and the units in which to read the terms' draws.
+
+        `sigma` is the root of the recorded variance, in the units of y.
+        """

@@ -9,7 +9,7 @@ from fitfit_jax.models.diagnostics import draws_by_chain
 
 
 def export_to_arviz(
-    posterior: Any, points: Any, observed: tuple[Any, Any] | None, weights: Any
+    posterior: Any, points: Any, observed: tuple[Any, Any] | None, weights: Any, clusters: Any
 ) -> Any:
     """Gather whichever of sigma, tree sizes, acceptance and split counts the posterior has."""
 
@@ -22,12 +22,16 @@ def export_to_arviz(
         "posterior": present("sigma", "mean_leaves"),
         "sample_stats": present("acceptance", "split_counts"),
     }
+    if effects := getattr(posterior, "clusters", None):
+        groups["posterior"]["cluster_sd"] = effects.sd
     if points is not None:
         groups["posterior"]["f"] = draws_by_chain(posterior, points)
     if not groups["posterior"]:
         raise ValueError("This model has only f to export: pass the points at which you want it.")
     if observed is not None:
-        groups["observed_data"], groups["log_likelihood"] = _pointwise(posterior, observed, weights)
+        groups["observed_data"], groups["log_likelihood"] = _pointwise(
+            posterior, observed, weights, clusters
+        )
     return _from_groups(
         {name: group for name, group in groups.items() if group},
         coords={"variable": list(posterior.encoder.names)},
@@ -36,7 +40,7 @@ def export_to_arviz(
 
 
 def _pointwise(
-    posterior: Any, observed: tuple[Any, Any], weights: Any
+    posterior: Any, observed: tuple[Any, Any], weights: Any, clusters: Any
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """The observed y and its log likelihood, for the rows of positive weight."""
     if not isinstance(observed, tuple) or len(observed) != 2:
@@ -45,12 +49,15 @@ def _pointwise(
     check_aligned(X, labels, "y")
     classes = getattr(posterior, "classes", None)
     response = encode_response(labels, outcome=posterior.outcome, classes=classes)
-    design, response = encode_data(posterior.encoder.encode(X), response)
+    design, response = encode_data(posterior.encode(X, clusters), response)
+    effects = getattr(posterior, "clusters", None)
+    if effects and effects.labels and design.clusters is None:
+        raise ValueError("observed needs each row's cluster: pass its labels as clusters=.")
     weights = check_weights(weights, design.num_rows)
     rows = np.flatnonzero(weights)
     y, weights = response.values[rows], weights[rows]
     points = design.take(rows)
-    f = draws_by_chain(posterior, points)
+    f = posterior.draws_at(points).reshape(posterior.num_chains or 1, -1, len(rows))
     return {"y": y}, {"y": posterior.errors.log_prob(y, f, points, weights)}
 
 

@@ -22,10 +22,16 @@ class Summaries:
     """Methods for a Posterior with an `encoder`, `errors` and their `sigma`."""
 
     def interval(
-        self: Any, points: Any, level: float = 0.95, *, predictive: bool = False
+        self: Any,
+        points: Any,
+        level: float = 0.95,
+        *,
+        predictive: bool = False,
+        clusters: Any = None,
     ) -> pd.DataFrame:
         """The mean of f and its equal-tailed interval at each point; `predictive` is for a new y.
 
+        `clusters` labels the points, if the model has clusters and they are no column of the table.
         The column `approximate` is true where the draws do not come from the posterior itself.
         """
         if not 0 < level < 1:
@@ -33,16 +39,30 @@ class Summaries:
         tails = [(1 - level) / 2, (1 + level) / 2]
 
         def summarise(block: Design) -> np.ndarray:
-            draws = np.asarray(self.draws(block), dtype=np.float64)
             noise = self.errors.noise(block) if predictive else 0.0
-            return np.vstack([draws.mean(axis=0), np.quantile(draws + noise, tails, axis=0)])
+            draws, wider = self.interval_draws(block, predictive)
+            return np.vstack([draws.mean(axis=0), np.quantile(wider + noise, tails, axis=0)])
 
         table = pd.DataFrame(
-            in_blocks(summarise, self.encoder.encode(points)).T,
+            in_blocks(summarise, self.encode(points, clusters)).T,
             columns=["mean", "lower", "upper"],
             index=points.index if isinstance(points, pd.DataFrame) else None,
         )
         return table.assign(approximate=getattr(self, "is_approximate", False))
+
+    def encode(self: Any, points: Any, clusters: Any = None) -> Design:
+        """The points as `draws_at` reads them."""
+        if clusters is not None:
+            raise ValueError("This model was fitted without clusters: leave clusters out.")
+        return self.encoder.encode(points)
+
+    def draws_at(self: Any, design: Design) -> np.ndarray:
+        return np.asarray(self.draws(design), dtype=np.float64)
+
+    def interval_draws(self, design: Design, predictive: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Draws of f, and those whose quantiles are its limits."""
+        draws = self.draws_at(design)
+        return draws, draws
 
     def plot_sigma(self: Any, ax: "Axes | None" = None) -> "Axes":
         """Each chain's draws of sigma, warm-up included, beside the least-squares estimate."""
@@ -61,12 +81,14 @@ class Summaries:
         *,
         observed: tuple[Any, Any] | None = None,
         weights: Any = None,
+        clusters: Any = None,
     ) -> Any:
         """The draws as ArviZ data, with f at `points`.
 
-        `observed=(X, y)`, with the fit's `weights`, adds the log likelihood that `arviz.loo` needs.
+        `observed=(X, y)`, with the fit's `weights` and any labels of `clusters`, adds the log
+        likelihood that `arviz.loo` needs.
         """
-        return export_to_arviz(self, points, observed, weights)
+        return export_to_arviz(self, points, observed, weights, clusters)
 
 
 class SigmaSummaries(Summaries):

@@ -46,10 +46,10 @@ def pack(flags: np.ndarray, num_words: int) -> np.ndarray:
     return packed.view("<i4")
 
 
-def to_row_values(values: Any, num_words: int) -> Any:
+def to_row_values(values: Any, num_words: int, dtype: Any = np.float32) -> Any:
     """Lay out one number for each row, padded with zeros, in NumPy or in JAX as it came."""
     xp = values.__array_namespace__()
-    padded = xp.pad(values.astype(np.float32), (0, WORD * num_words - len(values)))
+    padded = xp.pad(values.astype(dtype), (0, WORD * num_words - len(values)))
     return xp.moveaxis(in_tiles(padded.reshape(num_words, WORD).T), 0, -2).copy()
 
 
@@ -63,6 +63,12 @@ def keep(rows: Int32[Array, "*batch words"], values: Array | float) -> Array:
     bits = jnp.arange(WORD, dtype=jnp.int32)[:, None]
     # A product, because LLVM turns a select in a short loop into branches.
     return (in_tiles(rows)[..., None, :] >> bits & 1).astype(jnp.float32) * values
+
+
+def rows_where(flags: Array) -> Rows:
+    """The set of the rows whose flags, laid out as `RowValues`, are true."""
+    bits = jnp.arange(WORD, dtype=jnp.int32)[:, None]
+    return (flags.astype(jnp.int32) << bits).sum(axis=-2, dtype=jnp.int32).ravel()
 
 
 def masked_sum(values: RowValues, rows: Rows) -> Float[Array, ""]:

@@ -3,14 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from fitfit_jax.data.design import Design
-from fitfit_jax.data.response import Response
 from fitfit_jax.losses import Loss
 from fitfit_jax.models.diagnostics import diagnose
 from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.models.stage import has_draws
+from fitfit_jax.models.training import Training
 from fitfit_jax.selection.loss.posterior import posterior_loss
 from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.result import Selection
@@ -21,15 +18,14 @@ from fitfit_jax.selection.signal.check import SignalCheck, check_signal, sample_
 
 def fit_first_stage(
     stage: FirstStage,
-    design: Design,
-    response: Response,
-    weights: np.ndarray,
+    training: Training,
     plan: SearchPlan,
     loss: Loss,
     checks_signal: bool,
 ) -> tuple[Posterior, SignalCheck | None]:
     """Step 1, and the check that it has anything to find."""
-    shared: dict[str, Any] = {"weights": weights, "seed": plan.seed}
+    design, response = training.design, training.response
+    shared: dict[str, Any] = {"weights": training.weights, "seed": plan.seed}
     with compiling_ahead(plan, loss):
         signal = check_signal(stage, design, response, **shared) if checks_signal else None
         return sample_for_selection(stage, design, response, signal, **shared), signal

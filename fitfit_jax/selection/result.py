@@ -8,6 +8,7 @@ import pandas as pd
 
 from fitfit_jax.data.display import Displayed, as_text, rounded
 from fitfit_jax.data.encoder import Encoder
+from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.diagnostics import Diagnostics
 from fitfit_jax.models.protocol import Posterior
 from fitfit_jax.selection import wording
@@ -21,6 +22,9 @@ from fitfit_jax.selection.substitutes import find_substitutes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+_VERY_PROBABLE = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,11 +46,27 @@ class Selection(Displayed):
     diagnostics: Diagnostics | None
     substitutes: dict[str, Names] | None
     classes: tuple | None
+    num_merged: int = 0  # rows that only repeated an earlier one
 
     @property
     def selected(self) -> Names:
         """The names, in the order in which they entered the path."""
         return self.surrogate.variables
+
+    @property
+    def outliers(self) -> tuple[Any, ...]:
+        """The labels of the rows that the first stage judged wild, and so did not fit."""
+        return self.posterior.outliers if isinstance(self.posterior, BartPosterior) else ()
+
+    @property
+    def variance_drivers(self) -> Names:
+        """The variables that are not selected, but very probably change the spread of y."""
+        if not isinstance(self.posterior, BartPosterior):
+            return ()
+        inclusion, effects = self.posterior.spread_inclusion, self.posterior.design_effects
+        found = inclusion.index[inclusion >= _VERY_PROBABLE]
+        # The spread counts rows, so it credits any variable that tells unlike clusters apart.
+        return tuple(n for n in found if n not in self.selected and effects.get(n, 1) < 2)
 
     @property
     def path(self) -> SearchPath:

@@ -2,8 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from fitfit_jax.data.declared_clusters import clusters_of_new_rows
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import (
     Outcome,
@@ -13,12 +17,15 @@ from fitfit_jax.data.response import (
     encode_data,
     encode_response,
 )
+from fitfit_jax.data.table import row_labels
 from fitfit_jax.losses import LossLike, as_loss
+from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.stage import as_first_stage, as_posterior
+from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit
 from fitfit_jax.selection.result import Selection
-from fitfit_jax.selection.search.candidates import Costs, Groups
+from fitfit_jax.selection.search.candidates import Costs, Groups, named_variables
 from fitfit_jax.selection.search.cross_fitting import Scoring
 from fitfit_jax.selection.search.plan import Method, SearchPlan
 from fitfit_jax.selection.search.sample import MAX_POINTS, encode_for
@@ -37,6 +44,7 @@ def select(
     model: Any = None,
     outcome: Outcome | None = None,
     weights: Any = None,
+    clusters: Any = None,
     at: Any = None,
     at_weights: Any = None,
     held_out: tuple[Any, Any] | None = None,
@@ -62,6 +70,9 @@ def select(
             stage, a scikit-learn estimator, anything fitted that predicts, or draws x points.
         outcome: "continuous" or "binary", to overrule what `y` suggests.
         weights: The weight of each row of `X`.
+        clusters: A column of `X`, or a label for each row, for rows that belong together. By
+            default, identical rows do, and those of a factor that carries many constant columns.
+            False takes every row as independent.
         at: The points at which predictions matter, if not the rows of `X` with their weights.
         at_weights: How much each of those points matters.
         held_out: `(X, y)` that a fitted `model` has not seen, to check that it has a signal.
@@ -77,7 +88,10 @@ def select(
     if y is None and stage is not None:
         raise TypeError("select needs y, the outcome, unless model is already fitted.")
     check_aligned(X, y, "y")
-    design = encode_for(model, X)
+    if stage is None:
+        design = encode_for(model, X, clusters)
+    else:
+        design = read_table(X, clusters, stage, named_variables(keep, groups, costs))
     response = None if y is None else encode_data(design, y, outcome=outcome)[1]
     check_aligned(X, weights, "weights")
     check_aligned(X if at is None else at, at_weights, "at_weights")
@@ -98,7 +112,7 @@ def select(
         seed=seed,
     )
 
-    signal = None
+    signal, num_merged = None, 0
     if stage is None or response is None:
         posterior = as_posterior(model, points, response, outcome=outcome)
         measure = as_loss(loss, posterior.outcome)
@@ -108,13 +122,17 @@ def select(
         measure, classes = as_loss(loss, response.outcome), response.classes
         unseen = _encode_held_out(held_out, design, response.outcome, classes)
         checks = check_signal and unseen is None
-        posterior, signal = fit_first_stage(
-            stage, design, response, row_weights, plan, measure, checks
-        )
+        training = Training.of(design, response, row_weights, stage)
+        posterior, signal = fit_first_stage(stage, training, plan, measure, checks)
+        num_merged = training.num_merged
+        if isinstance(posterior, BartPosterior):
+            wild = training.labels_of(posterior.errors.wild(), row_labels(len(design), X, y))
+            posterior = replace(posterior, outliers=wild)
 
     if check_signal and unseen is not None:
         signal = check_fitted_signal(posterior, *unseen)
-    result = fit_the_fit(posterior, signal, plan, measure, rule, classes).with_substitutes()
+    result = fit_the_fit(posterior, signal, plan, measure, rule, classes)
+    result = replace(result, num_merged=num_merged).with_substitutes()
     for message in result.warnings:
         warnings.warn(message, SelectionWarning, stacklevel=2)
     return result
@@ -129,6 +147,6 @@ def _encode_held_out(
         raise TypeError("held_out must be a pair (X, y) of rows that the model has not seen.")
     X, y = held_out
     check_aligned(X, y, "y")
-    return encode_data(
-        design.encoder.encode(X), encode_response(y, outcome=outcome, classes=classes)
-    )
+    points = replace(design.encoder.encode(X), clusters=clusters_of_new_rows(X, None, design))
+    points, response = encode_data(points, encode_response(y, outcome=outcome, classes=classes))
+    return Training.of(points, response, np.ones(len(points)), None).design, response

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fitfit_jax.data.display import wild_rows
+
 if TYPE_CHECKING:
     from fitfit_jax.selection.result import Selection
     from fitfit_jax.selection.search.path import SearchPath
@@ -39,6 +41,7 @@ def notes(result: "Selection") -> Iterator[str]:
     for name, others in (result.substitutes or {}).items():
         if others:
             yield f"{_joined(others, 'or')} could replace {name} within the tolerance."
+    yield from _rows_and_errors(result)
     if result.classes is not None:
         yield f"Predictions are probabilities of {result.classes[1]!r}."
     if not result.has_draws:
@@ -88,6 +91,29 @@ def warnings(result: "Selection") -> Iterator[str]:
         )
     elif _a_chain_objects(result):
         yield f"The chains disagree on whether the selected subset is enough. {_LONGER_RUN}"
+
+
+def _rows_and_errors(result: "Selection") -> Iterator[str]:
+    if result.outliers:
+        yield wild_rows(result.outliers)
+    if drivers := result.variance_drivers:
+        yield f"The spread of y, though not its mean, depends on {_joined(drivers)}."
+    if result.num_merged:
+        yield (
+            f"{result.num_merged:,} rows repeat another in every column and in y, and were not "
+            "counted as new evidence. If they are, pass clusters=False (--independent)."
+        )
+    if clusters := getattr(result.posterior, "clusters", None):
+        which = (
+            f"{len(clusters.labels):,} clusters" if clusters.labels else "Rows with the same values"
+        )
+        of = f" of {clusters.name}" if clusters.name else ""
+        yield (
+            f"{which}{of} have random intercepts, with standard deviation "
+            f"{_number(clusters.sd.mean())}. Predictions are means over clusters."
+        )
+    for effects in getattr(result.posterior, "pooled", ()):
+        yield f"The {len(effects.labels):,} levels of {effects.name} are partly pooled."
 
 
 def _poor_fit_advice(path: "SearchPath") -> str:

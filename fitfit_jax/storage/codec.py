@@ -72,6 +72,8 @@ class Packer:
             return {"dict": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
         if isinstance(value, pd.Series):
             return {"series": self.pack(value.to_dict())}
+        if isinstance(value, pd.Timestamp):
+            return {"time": value.isoformat()}
         for name, function in _FUNCTIONS.items():
             if value is function:
                 return {"function": name}
@@ -106,6 +108,8 @@ def unpack(root: Any, nodes: list[dict[str, Any]], arrays: list[np.ndarray], ver
                 return {value(key): value(item) for key, item in pairs}
             case {"series": items}:
                 return pd.Series(value(items))
+            case {"time": text}:
+                return pd.Timestamp(text)
             case {"function": name}:
                 return _FUNCTIONS[name]
         ((kind, items),) = node.items()

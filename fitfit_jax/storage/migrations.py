@@ -31,7 +31,15 @@ _KINDS_OF_VERSION_1 = {
     "NumPyroPosterior": "numpyro-posterior",
 }
 _NEW_IN_VERSION_2: dict[str, dict[str, Any]] = {
+    "abc-result": {"set_aside": None, "outliers": ()},
+    "bart": {"likelihood": None, "pool_factors": False},
+    "bart-posterior": {"clusters": None, "pooled": (), "outliers": (), "design_effects": {}},
+    "design": {"clusters": None},
+    "loss-posterior": {"chance_multiples": None},
+    "search-sample": {"level_scores": {}},
+    "selection": {"num_merged": 0},
     "signal-check": {"is_plain": False},
+    "xbart": {"likelihood": None, "pool_factors": False},
 }
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.response import Outcome, check_aligned, encode_data
-from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.outcomes import OUTCOMES, likelihood_for
 from fitfit_jax.mcmc.gibbs import Model, State
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.settings import Bart
@@ -53,7 +53,9 @@ class BartKernel:
         """The error sd in the units of y; one for a binary y."""
         model = self.problem.model
         variance = model.likelihood.precision(state.likelihood, model.observed).variance
-        return jnp.full_like(state.terms[-1].acceptance, self.problem.sigma_unit) * variance**0.5
+        return (
+            jnp.full_like(state.terms[-1].acceptance, self.problem.units.sigma_unit) * variance**0.5
+        )
 
     def with_response(self, state: State, y: Float[Array, " rows"]) -> State:
         """The same trees, fitting a new continuous y: BART as one block of a Gibbs sampler."""
@@ -80,5 +82,11 @@ def bart_kernel(
     if weights is not None and not OUTCOMES[response.outcome].has_scale:
         raise ValueError("bart_kernel takes no weights for a binary y: repeat the rows instead.")
     model = Bart(**settings)
+    if likelihood_for(response.outcome, model.likelihood) is not likelihood_for(
+        response.outcome, None
+    ):
+        raise ValueError(
+            "bart_kernel runs the textbook model: leave out likelihood, or use fit_bart."
+        )
     problem = Problem.of(model, design, response, weights)
     return BartKernel(problem, design.num_rows, num_slots, response.outcome)

@@ -1,24 +1,39 @@
 """Draws from BART's posterior, and f at new points."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.data.clusters import Clusters
+from fitfit_jax.data.declared_clusters import cluster_labels
+from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Outcome
+from fitfit_jax.data.table import as_frame, column_names
+from fitfit_jax.likelihoods.normal import even_normals
 from fitfit_jax.likelihoods.protocol import Errors
-from fitfit_jax.models.summaries import Summaries
+from fitfit_jax.models.bart.effects import RandomEffects
+from fitfit_jax.models.summaries import Summaries, in_blocks
+from fitfit_jax.runtime.batching import in_pieces
 from fitfit_jax.terms.forest.boxes import BoxSums
 from fitfit_jax.terms.forest.prediction import draws_at, mean_at
+
+_STAND_INS = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BartPosterior(Summaries):
     """What `fit_bart` returns. Arrays are chains x draws; those of sigma are None for a binary y.
 
-    For a binary outcome, f is the probability of `classes[1]`.
+    For a binary outcome, f is the probability of `classes[1]`. f includes the intercepts of
+    `pooled` factors. It includes those of `clusters` only at rows whose cluster is named, in the
+    column that named it in training or as `clusters=`, and is otherwise the mean over clusters.
+    `outliers` are the labels of the training rows that flexible errors judge wild.
+    `design_effects` says, of each variable that is constant within clusters, how many times less
+    the rows tell of it than independent ones would.
     """
 
     forests: BoxSums
@@ -35,6 +50,10 @@ class BartPosterior(Summaries):
     seed: int
     is_approximate: bool = False
     total_weight: float | None = None  # of the training rows: their number, if unweighted
+    clusters: RandomEffects | None = None
+    pooled: tuple[RandomEffects, ...] = ()
+    outliers: tuple[Any, ...] = ()
+    design_effects: dict[str, float] = field(default_factory=dict)
 
     @property
     def num_chains(self) -> int:
@@ -49,15 +68,73 @@ class BartPosterior(Summaries):
     def sigma(self) -> np.ndarray | None:
         return self.errors.sigma
 
-    def predict(self, points: Any) -> np.ndarray:
-        """The posterior mean of f at each row of a table."""
-        forests, shift = self._shifted()
-        return shift + self.scale * mean_at(forests, self.encoder.encode(points), self.errors.link)
+    @property
+    def spread_inclusion(self) -> pd.Series:
+        """The probability that the spread of the errors depends on each variable."""
+        names = self.encoder.names
+        return pd.Series(self.errors.spread_inclusion(len(names)), names, name="inclusion")
 
-    def draws(self, points: Any) -> np.ndarray:
-        """Draws of f as (chains * draws) x rows, chain after chain."""
+    def predict(self, points: Any, *, clusters: Any = None) -> np.ndarray:
+        """The posterior mean of f at each row of a table."""
+        design, link = self.encode(points, clusters), self.errors.link
+        if link and (self.clusters or self.pooled):
+            return in_blocks(lambda block: self.draws_at(block).mean(axis=0), design)
         forests, shift = self._shifted()
-        return draws_at(forests, self.encoder.encode(points), self.errors.link, shift, self.scale)
+        mean = shift + self.scale * mean_at(forests, design, link)
+        for effects, positions in self._intercepts(design):
+            mean += np.append(effects.values.mean(axis=0, dtype=float), 0)[positions]
+        return mean
+
+    def draws(self, points: Any, *, clusters: Any = None) -> np.ndarray:
+        """Draws of f as (chains * draws) x rows, chain after chain."""
+        return self.draws_at(self.encode(points, clusters))
+
+    def encode(self, points: Any, clusters: Any = None) -> Design:
+        """The points, with their clusters numbered as in training where they are named."""
+        if self.clusters is None:
+            return super().encode(points, clusters)
+        design = replace(self.encoder.encode(points), clusters=None)
+        if clusters is None and not isinstance(points, Design):
+            frame, has_names = as_frame(points)
+            is_whole = has_names or frame.shape[1] == len(self.encoder.columns)
+            clusters = (
+                self.clusters.name
+                if is_whole and self.clusters.name in column_names(frame)
+                else None
+            )
+        if clusters is None or clusters is False:
+            return design
+        positions = self.clusters.positions(cluster_labels(points, clusters)[0])
+        return replace(design, clusters=Clusters(positions))
+
+    def draws_at(self, design: Design) -> np.ndarray:
+        if not (self.clusters or self.pooled):
+            forests, shift = self._shifted()
+            return draws_at(forests, design, self.errors.link, shift, self.scale)
+        return self.errors.mean(*self._predictor(design))
+
+    def interval_draws(self, design: Design, predictive: bool) -> tuple[np.ndarray, np.ndarray]:
+        """An unseen level varies as the seen ones do, and an unseen cluster as a new one would."""
+        draws = self.draws_at(design)
+        is_new = _lacks_a_level(design)
+        if design.clusters is not None:
+            is_new |= design.clusters.codes < 0
+        elif self.clusters is not None:
+            is_new |= predictive
+        if not is_new.any():
+            return draws, draws
+        wider, normals = draws.copy(), even_normals(len(draws), seed=2)[:, None]
+        parts = in_pieces(range(len(draws)), -(-len(draws) // _STAND_INS))
+        parts = parts if _lacks_a_level(design).any() else [range(len(draws))]
+        for turn, part in enumerate(parts):
+            own = slice(part.start, part.stop)
+            predictor, variance = self._take(own)._predictor(
+                _with_stand_ins(design.take(is_new), turn)
+            )
+            is_drawn = predictive or design.clusters is not None
+            drawn = predictor + is_drawn * np.sqrt(variance) * normals[own]
+            wider[own, is_new] = self.errors.mean(drawn, variance * (not is_drawn))
+        return draws, wider
 
     @property
     def split_counts(self) -> np.ndarray:
@@ -84,9 +161,8 @@ class BartPosterior(Summaries):
         first = range(self.num_chains)[index] * self.num_draws
         arrays = {name: getattr(self, name) for name in ("warmup_sigma", "acceptance")}
         return replace(
-            self,
+            self._take(slice(first, first + self.num_draws)),
             errors=self.errors.chain(index),
-            forests=self.forests.take(slice(first, first + self.num_draws)),
             **{name: values[[index]] for name, values in arrays.items() if values is not None},
         )
 
@@ -101,8 +177,52 @@ class BartPosterior(Summaries):
             f"{self.settings.num_trees} trees on {len(self.encoder.names):,} variables; {detail}"
         )
 
+    def _take(self, draws: slice) -> "BartPosterior":
+        """With only these draws of the terms."""
+        return replace(
+            self,
+            forests=self.forests.take(draws),
+            clusters=self.clusters and self.clusters.take(draws),
+            pooled=tuple(effects.take(draws) for effects in self.pooled),
+        )
+
+    def _predictor(self, design: Design) -> tuple[np.ndarray, Any]:
+        """Draws x rows of the sum of the terms, and the variance of its unknown intercepts."""
+        predictor, variance = draws_at(self.forests, design, None, self.centre, self.scale), 0.0
+        for effects, positions in self._intercepts(design):
+            known, unknown = effects.at(positions)
+            predictor, variance = predictor + known, variance + unknown
+        return predictor, variance
+
+    def _intercepts(self, design: Design) -> Iterator[tuple[RandomEffects, np.ndarray]]:
+        for effects in self.pooled:
+            levels = design.values[:, design.names.index(str(effects.name))]
+            yield effects, np.nan_to_num(levels, nan=-1).astype(int)
+        if self.clusters is not None:
+            yield (
+                self.clusters,
+                design.clusters.codes if design.clusters else np.full(len(design), -1),
+            )
+
     def _shifted(self) -> tuple[BoxSums, float]:
         """The centre goes inside a link. With none, it is added last, in float64."""
         if self.errors.link is None:
             return self.forests, self.centre
         return replace(self.forests, constant=self.forests.constant + self.centre), 0.0
+
+
+def _lacks_a_level(design: Design) -> np.ndarray:
+    is_factor = [variable.is_factor for variable in design.encoder.variables]
+    return np.isnan(design.values[:, is_factor]).any(axis=1)
+
+
+def _with_stand_ins(design: Design, turn: int) -> Design:
+    """Unseen levels replaced by seen ones. Over the turns, a row meets them as evenly as it can."""
+    values = design.values.copy(order="F")
+    for index, (variable, column) in enumerate(
+        zip(design.encoder.variables, values.T, strict=True)
+    ):
+        if variable.is_factor and (rows := np.flatnonzero(np.isnan(column))).size:
+            order = np.random.default_rng(index).permutation(max(len(variable.levels), _STAND_INS))
+            column[rows] = order[(turn + _STAND_INS * rows) % len(order)] % len(variable.levels)
+    return replace(design, values=values)

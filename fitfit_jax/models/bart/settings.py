@@ -51,6 +51,8 @@ class Bart(TreeSum):
             "num_warmup": 1000,
             "sparse": True,
             "k": "auto",
+            "likelihood": "auto",
+            "pool_factors": True,
         }
         return cls(**defaults | settings)
 
@@ -79,6 +81,7 @@ def fit_bart(
     y: Any,
     *,
     weights: Any = None,
+    clusters: Any = None,
     outcome: Outcome | None = None,
     seed: int = 0,
     **settings: Any,
@@ -90,8 +93,9 @@ def fit_bart(
         y: The outcome, binary if it has two values.
         weights: A row of weight w has error variance sigma^2 / w. For a binary `y`, a weight is
             the number of times that the row was observed. Zero leaves a row out.
+        clusters: A column of `X`, or a label for each row. Each cluster gets a random intercept.
         outcome: "continuous" or "binary", to overrule what `y` suggests.
         seed: Fixes the draws, whatever the number of cores.
-        **settings: Any attribute of `Bart`, such as `num_trees`, `num_draws` or `sparse`.
+        **settings: Any attribute of `Bart`, such as `num_trees`, `sparse` or `likelihood`.
     """
-    return fit_table(Bart(**settings), X, y, weights, outcome, seed)
+    return fit_table(Bart(**settings), X, y, weights, clusters, outcome, seed)

@@ -2,21 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import jax
 import numpy as np
 
-from fitfit_jax.data.checks import check_count
+from fitfit_jax.data.checks import check_choice, check_count
+from fitfit_jax.data.declared_clusters import with_clusters
 from fitfit_jax.data.design import Design
-from fitfit_jax.data.limits import MAX_CELLS
-from fitfit_jax.data.response import Outcome, Response, check_aligned, encode_data
+from fitfit_jax.data.limits import MAX_CELLS, check_draws_size
+from fitfit_jax.data.response import Outcome, Response, check_aligned, check_weights, encode_data
+from fitfit_jax.data.table import row_labels
+from fitfit_jax.likelihoods.outcomes import LIKELIHOOD_NAMES
 from fitfit_jax.mcmc.chain import Block
 from fitfit_jax.mcmc.gather import Kept
+from fitfit_jax.models.bart.effects import RandomEffects, design_effects
 from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.bart.problem import Problem
+from fitfit_jax.models.bart.terms import pooled_factors
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress
 
@@ -44,6 +49,10 @@ class TreeSum(ABC):
         min_leaf_size: The fewest training rows in a leaf.
         sigma_df: The degrees of freedom of the prior on sigma.
         sigma_quantile: The prior probability that sigma is below its least-squares estimate.
+        likelihood: By default the textbook's: "normal", or "probit" for a binary y. "flexible"
+            errors have learned tails and skew, rare wild values, and a spread that may depend on
+            x; the two settings of sigma do not apply to them. "auto" is flexible or probit.
+        pool_factors: Give each factor of 16 or more levels a random intercept too.
     """
 
     num_trees: int = 200
@@ -58,6 +67,9 @@ class TreeSum(ABC):
     min_leaf_size: int = 5
     sigma_df: float = 3.0
     sigma_quantile: float = 0.9
+    _: KW_ONLY
+    likelihood: str | None = None
+    pool_factors: bool = False
 
     is_approximate: ClassVar[bool] = False
     _brief_run: ClassVar[tuple[int, int]] = 100, 100  # the most warm-up sweeps and draws
@@ -72,6 +84,7 @@ class TreeSum(ABC):
                 continue
             if not isinstance(value := getattr(self, name), Real) or not 0 < float(value) < end:
                 raise ValueError(f"{name} must lie strictly between 0 and {end}, not {value!r}.")
+        check_choice("likelihood", self.likelihood, LIKELIHOOD_NAMES)
         if (kept := self.num_chains * self.num_draws * self.num_trees) > MAX_KEPT_TREES:
             raise ValueError(
                 f"These settings would keep {kept:,} trees, and the limit is {MAX_KEPT_TREES:,}. "
@@ -83,6 +96,8 @@ class TreeSum(ABC):
     ) -> BartPosterior:
         """Run the chains on encoded data. Rows of weight zero are left out."""
         check_count("seed", seed, least=0)
+        for _, labels in self._groups(design):
+            check_draws_size(self.num_chains * self.num_draws, len(labels))
         problem = Problem.of(self, design, response, weights)
         since_warmup = np.arange(self.num_warmup + self.num_draws * self.thin) - self.num_warmup
         kept = (since_warmup >= 0) & ((since_warmup + 1) % self.thin == 0)
@@ -97,14 +112,37 @@ class TreeSum(ABC):
         with progress("Sampling the forest", self.num_chains * len(kept)) as advance:
             chains = spread(sample_chain, range(self.num_chains), wide=self._is_wide(problem))
         draws = Kept.join([block for blocks, _ in chains for block in blocks])
-        sigma = problem.sigma_unit * np.sqrt(draws.variance.astype(float)).reshape(len(chains), -1)
+        sigma = problem.units.sigma_unit * np.sqrt(draws.variance.astype(float)).reshape(
+            len(chains), -1
+        )
         last_states = jax.device_get([state for _, state in chains])
-        errors = problem.model.likelihood.errors(draws.likelihood, last_states, sigma[:, kept])
-        rough_sigma = problem.sigma_unit * problem.units.rough_sigma
+        model = problem.model
+        errors, units = model.likelihood.gather(
+            draws.likelihood, last_states, model.observed, sigma[:, kept], problem.units
+        )
+        rough_sigma = problem.units.sigma_unit * problem.units.rough_sigma
+        effects = [
+            RandomEffects(
+                name,
+                labels,
+                np.float32(units.scale) * values[:, : len(labels)],
+                units.scale * sd.astype(float).reshape(len(chains), -1),
+            )
+            for (name, labels), (_, values, sd) in zip(
+                self._groups(design), draws.terms, strict=False
+            )
+        ]
+        level = sum(values[0].astype(float) for values in draws.terms[:-1])
+        clusters = effects.pop() if design.shared_effects else None
+        weights = check_weights(weights, design.num_rows)
         return BartPosterior(
-            forests=draws.forests,
-            centre=problem.units.centre,
-            scale=problem.units.scale,
+            forests=replace(draws.forests, constant=draws.forests.constant + level),
+            clusters=clusters,
+            design_effects=design_effects(design, weights, clusters, errors.sigma),
+            pooled=tuple(effects),
+            outliers=tuple(errors.wild().tolist()),
+            centre=units.centre,
+            scale=units.scale,
             errors=errors,
             warmup_sigma=None if errors.sigma is None else sigma[:, : self.num_warmup],
             least_squares_sigma=None if errors.sigma is None else rough_sigma,
@@ -114,7 +152,7 @@ class TreeSum(ABC):
             classes=response.classes,
             settings=self,
             seed=int(seed),
-            total_weight=float(design.num_rows if weights is None else np.sum(weights)),
+            total_weight=float(weights.sum()),
             is_approximate=self.is_approximate,
         )
 
@@ -122,6 +160,13 @@ class TreeSum(ABC):
         """One short chain of the same model, which shares its compiled code."""
         warmup, draws = map(min, (self.num_warmup, self.num_draws), self._brief_run)
         return replace(self, num_warmup=warmup, num_draws=draws, num_chains=1, thin=1)
+
+    def _groups(self, design: Design) -> Iterator[tuple[str | None, tuple[str, ...]]]:
+        """The name and labels of each term of intercepts."""
+        for variable in design.encoder.subset(pooled_factors(self, design)).variables:
+            yield variable.name, variable.levels
+        if clusters := design.shared_effects:
+            yield clusters.name, clusters.labels[: clusters.codes.max() + 1]
 
     def _is_wide(self, problem: Problem) -> bool:
         """Whether an accelerator would run the chains sooner than the CPU."""
@@ -135,11 +180,15 @@ class TreeSum(ABC):
 
 
 def fit_table(
-    model: TreeSum, X: Any, y: Any, weights: Any, outcome: Outcome | None, seed: int
+    model: TreeSum, X: Any, y: Any, weights: Any, clusters: Any, outcome: Outcome | None, seed: int
 ) -> BartPosterior:
     """Encode a caller's table, and sample."""
     check_aligned(X, weights, "weights")
-    return model.sample(*encode_data(X, y, outcome=outcome), weights=weights, seed=seed)
+    check_aligned(X, y, "y")
+    design, response = encode_data(with_clusters(X, clusters), y, outcome=outcome)
+    posterior = model.sample(design, response, weights=weights, seed=seed)
+    outliers = row_labels(design.num_rows, X, y)[posterior.errors.wild()]
+    return replace(posterior, outliers=tuple(outliers.tolist()))
 
 
 def growing_rng(seed: int, index: int) -> np.random.Generator:

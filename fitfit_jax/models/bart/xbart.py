@@ -63,6 +63,7 @@ def fit_xbart(
     y: Any,
     *,
     weights: Any = None,
+    clusters: Any = None,
     outcome: Outcome | None = None,
     seed: int = 0,
     **settings: Any,
@@ -71,4 +72,4 @@ def fit_xbart(
 
     The arguments are those of `fit_bart`, and `settings` are any attributes of `XBart`.
     """
-    return fit_table(XBart(**settings), X, y, weights, outcome, seed)
+    return fit_table(XBart(**settings), X, y, weights, clusters, outcome, seed)

@@ -13,7 +13,7 @@ from fitfit_jax.models.adapters.external import checked_values
 from fitfit_jax.models.stage import as_posterior
 from fitfit_jax.plots.losses import plot_loss_intervals
 from fitfit_jax.selection.loss.distances import distances
-from fitfit_jax.selection.loss.rule import SHARE, SizeRule, chance_gain
+from fitfit_jax.selection.loss.rule import SHARE, SizeRule, chance_gain, chance_multiple
 from fitfit_jax.selection.search.candidates import Names
 from fitfit_jax.selection.search.path import SearchPath
 from fitfit_jax.selection.search.sample import is_array
@@ -29,7 +29,8 @@ class LossPosterior(Displayed):
     """`values` is draws x subsets: the distance from each draw of f to each subset's surrogate.
 
     `full` and `empty` are each draw's distances to the posterior mean and to a constant.
-    `chance_gain` is how far a useless variable might lower the mean loss by luck.
+    `chance_gain` is how far a useless variable might lower the mean loss by luck, and
+    `chance_multiples` how many times that each subset might: by default, its size.
     """
 
     path: SearchPath
@@ -38,6 +39,7 @@ class LossPosterior(Displayed):
     full: np.ndarray
     empty: np.ndarray
     chance_gain: float = 0.0
+    chance_multiples: np.ndarray | None = None
 
     @property
     def subsets(self) -> tuple[Names, ...]:
@@ -80,7 +82,8 @@ class LossPosterior(Displayed):
         if not (rule.allows_for_chance and self.chance_gain):
             return first
         mean_losses = np.mean(self.values ** (2 if self.name == "rmse" else 1), axis=0)
-        charged = mean_losses + self.chance_gain * self.path.sizes
+        multiples = self.path.sizes if self.chance_multiples is None else self.chance_multiples
+        charged = mean_losses + self.chance_gain * multiples
         return int(np.where(chances >= 1 - rule.level, charged, np.inf)[: first + 1].argmin())
 
     def chances(self, rule: SizeRule, values: np.ndarray) -> np.ndarray:
@@ -168,7 +171,28 @@ def posterior_loss(
     every = np.vstack([path.target, np.full(len(path.target), constant), fits])
     values = distances_on(path, draws, every, measure)
     luck = chance_gain(draws, measure.name, len(path.plan.candidates.open))
-    return LossPosterior(path, measure.name, values[:, 2:], values[:, 0], values[:, 1], luck)
+    return LossPosterior(
+        path,
+        measure.name,
+        values[:, 2:],
+        values[:, 0],
+        values[:, 1],
+        luck,
+        _chance_multiples(draws, path),
+    )
+
+
+def _chance_multiples(posterior: Any, path: SearchPath) -> np.ndarray:
+    candidates, encoder = path.plan.candidates.open, path.points.encoder
+    used = {name for subset in path.subsets for name in subset}
+    each = {
+        c.variables[0]: chance_multiple(
+            posterior, encoder.subset(c.variables).variables, len(candidates)
+        )
+        for c in candidates
+        if c.variables[0] in used
+    }
+    return np.array([sum(each.get(name, 0) for name in subset) for subset in path.subsets])
 
 
 def distances_on(path: SearchPath, draws: Any, fits: np.ndarray, loss: Loss) -> np.ndarray:

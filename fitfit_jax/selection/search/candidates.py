@@ -63,6 +63,21 @@ class Candidates:
         return len({candidate.cost for candidate in self.open}) > 1
 
 
+def named_variables(keep: Any = (), groups: Any = None, costs: Any = None) -> set[str]:
+    """The names that the caller's options mention."""
+    members = (
+        groups.values()
+        if isinstance(groups, Mapping)
+        else groups
+        if isinstance(groups, list | tuple)
+        else ()
+    )
+    priced = costs.keys() if isinstance(costs, Mapping | pd.Series) else ()
+    return {
+        name for names in (keep, priced, *members) if np.iterable(names) for name in _names(names)
+    }
+
+
 def variables_of(candidates: Iterable[Candidate]) -> Names:
     return tuple(variable for candidate in candidates for variable in candidate.variables)
 
@@ -83,10 +98,13 @@ def _varies(values: np.ndarray) -> bool:
 
 def _members(points: Design, groups: Groups) -> dict[str, Names]:
     """Each group's variables, where a variable outside all groups is a group of its own."""
+    _refuse_row_labels(points, groups)
     if isinstance(groups, Mapping):
         named = [(str(name), _names(group)) for name, group in groups.items()]
     else:
-        named = [(" & ".join(group), group) for group in map(_names, groups or ())]
+        named = [
+            (" & ".join(group), group) for group in map(_names, () if groups is None else groups)
+        ]
     grouped = [variable for _, group in named for variable in group]
     check_known(grouped, points.names, "groups names no variable")
     if repeated := [name for name, count in Counter(grouped).items() if count > 1]:
@@ -98,6 +116,28 @@ def _members(points: Design, groups: Groups) -> dict[str, Names]:
             raise ValueError(f"The group {name!r} has the name of another variable: rename it.")
     owner = {variable: (name, group) for name, group in named for variable in group}
     return dict(owner.get(variable, (variable, (variable,))) for variable in points.names)
+
+
+def _refuse_row_labels(points: Design, groups: Any) -> None:
+    """In scikit-learn and statsmodels, `groups` means what `clusters` does here."""
+    if groups is None or isinstance(groups, Mapping):
+        return
+    items = (
+        []
+        if np.isscalar(groups)
+        else np.asarray(groups, object).tolist()
+        if hasattr(groups, "shape")
+        else list(groups)
+    )
+    flat = [str(item) for item in items if np.ndim(item) == 0]
+    is_labels = len(flat) == len(items) > 0 and (
+        len(items) == 1 or not set(flat) <= set(points.names)
+    )
+    if np.isscalar(groups) or is_labels:
+        raise ValueError(
+            "groups lists variables that enter together, such as [['height', 'weight']]. For rows "
+            "that belong together, pass a column's name or the rows' labels as clusters=."
+        )
 
 
 def _prices(points: Design, costs: Costs, known: Sequence[str]) -> dict[str, float]:

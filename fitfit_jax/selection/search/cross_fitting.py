@@ -8,7 +8,6 @@ from typing import Any, Literal
 import jax
 import numpy as np
 
-from fitfit_jax.data.folds import assign_folds
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.losses import Loss
 from fitfit_jax.runtime.batching import in_pieces, spread
@@ -25,12 +24,12 @@ from fitfit_jax.selection.search.fitted import (
     predict_each,
 )
 from fitfit_jax.selection.search.sample import Sample
+from fitfit_jax.selection.search.splits import point_splits
 from fitfit_jax.selection.search.subset_columns import SubsetColumns
 from fitfit_jax.surrogates.protocol import Surrogate
 
 Scoring = Literal["held_out", "in_sample"]
 
-_AMPLE_POINTS = 2_000
 _POINTS_TO_RANK = 400
 _WORTH_BATCHING = 1_000
 _BATCH_SIZE = 64
@@ -51,21 +50,17 @@ class CrossFitter:
         # Quick fits work on samples of rows, so padding is cheap, and more tables share their code.
         least_rows = 1024 if has_quick_fit(family) else 128
         num_rows = padded_size(num_points, least=least_rows, steps_per_doubling=4)
-        self._columns = SubsetColumns(sample.design, getattr(family, "scale", "rank"), num_rows)
+        weights, holds_out = sample.shares * num_points, scoring == "held_out"
+        rows, splits = point_splits(sample.design, weights, holds_out, num_rows, seed)
+        scale: Any = getattr(family, "scale", "rank")
+        self._columns = SubsetColumns(
+            sample.design.take(rows), scale, num_rows, sample.level_scores
+        )
         self._has_short_fits = (
             is_traceable(family) and not has_quick_fit(family) and num_rows <= 1024
         )
-        self._target = padded(sample.target - self._offset, num_rows)
-
-        # The last split trains on every point. In-sample scoring has no other.
-        weights = sample.shares * num_points
-        self._splits = [(padded(weights, num_rows), np.arange(num_points))]
-        if scoring == "held_out":
-            folds = assign_folds(num_points, _num_folds(num_points), seed)
-            self._splits[:0] = [
-                (padded(weights * (folds != fold), num_rows), np.flatnonzero(folds == fold))
-                for fold in range(folds.max() + 1)
-            ]
+        self._target = padded(sample.target[rows] - self._offset, num_rows)
+        self._splits = [(padded(training, num_rows), scored) for training, scored in splits]
         self._scored = range(max(len(self._splits) - 1, 1))
         self._seeds = [np.uint32(child_seed(seed, split)) for split in range(len(self._splits))]
 
@@ -164,8 +159,3 @@ class CrossFitter:
                 f"{value}. The loss and the surrogate must be finite at every point."
             )
         return float(value)
-
-
-def _num_folds(num_points: int) -> int:
-    """Five, or three where two of them are ample to train on."""
-    return 3 if num_points >= _AMPLE_POINTS else min(5, num_points)

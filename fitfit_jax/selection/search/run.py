@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
@@ -29,7 +30,13 @@ from fitfit_jax.selection.search.cross_fitting import CrossFitter, Scoring
 from fitfit_jax.selection.search.fitted import is_traceable
 from fitfit_jax.selection.search.path import SearchPath
 from fitfit_jax.selection.search.plan import Method, SearchPlan
-from fitfit_jax.selection.search.sample import MAX_POINTS, Sample, encode_for, is_array
+from fitfit_jax.selection.search.sample import (
+    MAX_POINTS,
+    Sample,
+    encode_for,
+    is_array,
+    level_scores,
+)
 from fitfit_jax.selection.search.scoreboard import Scoreboard, record_lows
 from fitfit_jax.surrogates.protocol import Surrogate
 
@@ -46,6 +53,7 @@ def search(
     loss: LossLike = None,
     groups: Groups = None,
     weights: Any = None,
+    clusters: Any = None,
     costs: Costs = None,
     outcome: Outcome | None = None,
     max_points: int | None = MAX_POINTS,
@@ -68,6 +76,7 @@ def search(
             families that can train on it do. By default KL if binary, and otherwise RMSE.
         groups: Variables that enter and leave together, as lists or by the group's name.
         weights: How much each point matters.
+        clusters: A column of `points`, or a label for each. A cluster stays in one fold.
         costs: The cost of each variable or group, by name (1 if not named). The path is then the
             frontier of cost against loss.
         outcome: "binary" if plain fitted values are probabilities.
@@ -76,7 +85,7 @@ def search(
     """
     check_aligned(points, fit, "fit")
     check_aligned(points, weights, "weights")
-    design = encode_for(fit, points)
+    design = encode_for(fit, points, clusters)
     plan = SearchPlan.of(
         design,
         check_weights(weights, design.num_rows),
@@ -103,6 +112,7 @@ def search(
 def run_search(plan: SearchPlan, sample: Sample, loss: Loss, fit: object) -> SearchPath:
     """The one search loop: rank many subsets quickly, then fit the best of them with care."""
     sample.check_loss(loss)
+    sample = replace(sample, level_scores=level_scores(fit, sample.design))
     fitter = CrossFitter(sample, plan.family, loss, plan.scoring, plan.seed)
     kept = plan.candidates.kept
     with progress("Searching subsets", plan.num_subsets) as advance:

@@ -1,26 +1,35 @@
 """The points that matter, with the first stage's fit at each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from fitfit_jax.data.clusters import Clusters
+from fitfit_jax.data.declared_clusters import cluster_labels, with_clusters
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder, encode
 from fitfit_jax.data.response import Outcome
 from fitfit_jax.losses import Loss
+from fitfit_jax.models.bart.posterior import BartPosterior
+from fitfit_jax.models.diagnostics import sample_points
 
 MAX_POINTS = 5_000
+_REFERENCE_POINTS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Points, the fit at each, and their `shares`, which sum to one."""
+    """Points, the fit at each, and their `shares`, which sum to one.
+
+    `level_scores` gives the surrogates a number for each level of a pooled factor.
+    """
 
     design: Design
     target: np.ndarray
     shares: np.ndarray
     outcome: Outcome
+    level_scores: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def mean(self) -> float:
@@ -70,12 +79,34 @@ def sample_rows(weights: np.ndarray, limit: int | None, seed: int) -> tuple[np.n
     return rows, kept / kept.sum()
 
 
+def level_scores(fit: Any, points: Design) -> dict[str, np.ndarray]:
+    """For each factor that `fit` has pooled, its mean at each level, over a few of the points."""
+    some, scores = sample_points(points, _REFERENCE_POINTS), {}
+    for effects in getattr(fit, "pooled", ()):
+        grid = some.take(np.tile(np.arange(len(some)), len(effects.labels)))
+        grid.values[:, points.names.index(effects.name)] = np.arange(len(grid)) // len(some)
+        scores[effects.name] = fit.predict(grid).reshape(-1, len(some)).mean(axis=1)
+    return scores
+
+
 def is_array(fit: Any) -> bool:
     """Whether a first stage was given by its values, rather than as a model."""
     return isinstance(fit, list | tuple) or hasattr(fit, "__array__")
 
 
-def encode_for(model: Any, table: Any) -> Design:
+def encode_for(model: Any, table: Any, clusters: Any = None) -> Design:
     """A table as a fitted model reads it, so that no other column, such as y, can be selected."""
     encoder = getattr(model, "encoder", None)
-    return encoder.encode(table) if isinstance(encoder, Encoder) else encode(table)
+    if not isinstance(encoder, Encoder):
+        return encode(with_clusters(table, clusters))
+    design = encoder.encode(table)
+    if clusters is None and isinstance(model, BartPosterior):
+        return model.encode(table) if model.clusters and not design.clusters else design
+    if clusters is None or clusters is False:
+        return design
+    labels, name = cluster_labels(table, clusters)
+    if name in design.names:
+        raise ValueError(
+            f"model was fitted with {name!r} as a predictor. Fit it with clusters={name!r}."
+        )
+    return replace(design, clusters=Clusters.of(labels, name))

@@ -15,7 +15,10 @@ _LEAST_WIDTH = 16
 class SubsetColumns:
     """A variable is transformed when it is first asked for, so cost ignores the table's width."""
 
-    def __init__(self, design: Design, scale: Scale, num_rows: int) -> None:
+    def __init__(
+        self, design: Design, scale: Scale, num_rows: int, level_scores: dict[str, np.ndarray]
+    ) -> None:
+        self._level_scores = level_scores
         self._design, self._scale, self._num_rows = design, scale, num_rows
         self._position = {name: index for index, name in enumerate(design.names)}
         self._learned: dict[str, tuple[ColumnMap, np.ndarray]] = {}
@@ -47,7 +50,7 @@ class SubsetColumns:
     def _variable(self, name: str) -> tuple[ColumnMap, np.ndarray]:
         if name not in self._learned:
             design = self._design.subset([name])
-            column_map = ColumnMap.learn(design, self._scale)
+            column_map = ColumnMap.learn(design, self._scale, self._level_scores)
             self._learned[name] = column_map, column_map.transform(design)
         return self._learned[name]
 

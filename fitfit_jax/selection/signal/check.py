@@ -5,15 +5,18 @@ held-out losses with a constant's would miss weak signals, so the tests are on t
 """
 
 import math
+import operator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fitfit_jax.data.columns import ColumnMap
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
 from fitfit_jax.models.bart.settings import Bart
 from fitfit_jax.models.bart.tree_sum import TreeSum
 from fitfit_jax.models.protocol import FirstStage, Posterior
+from fitfit_jax.selection.signal.comparisons import Comparison, comparisons
 from fitfit_jax.selection.signal.covariance import covariance_z
 from fitfit_jax.selection.signal.cross_fit import as_observations, balanced_folds, predict_folds
 from fitfit_jax.selection.signal.trends import Trends
@@ -66,14 +69,15 @@ def check_signal(
 
     design, response, weights = as_observations(design, response, weights)
     rows = np.flatnonzero(weights)
-    num_folds = min(_MAX_FOLDS, len(rows) // _LEAST_FOLD_SIZE)
+    num_units = len(rows) if design.clusters is None else design.clusters.count(rows)
+    num_folds = min(_MAX_FOLDS, len(rows) // _LEAST_FOLD_SIZE, num_units)
     if num_folds < 2:
         return SignalCheck(z=0.0, num_rows=0)
-    folds = balanced_folds(response, weights, num_folds, seed)
+    folds = balanced_folds(design, response, weights, num_folds, seed)
     predictions = predict_folds(
         detector(stage), design, response, folds, weights=weights, seed=seed
     )
-    z = covariance_z(predictions[rows], response.values[rows], weights[rows], folds[rows])
+    z = _held_out_z(design, rows, predictions[rows], response, weights, folds[rows])
     # Two similar rows in different folds each help to predict the other, so their product enters
     # the covariance twice. Under noise that doubles its variance.
     return SignalCheck(z=z / math.sqrt(2), num_rows=len(rows))
@@ -86,17 +90,21 @@ def check_fitted_signal(
     design, response, weights = as_observations(design, response, weights)
     rows = np.flatnonzero(weights)
     predictions = posterior.predict(design.take(rows))
-    z = covariance_z(predictions, response.values[rows], weights[rows], np.zeros(len(rows), int))
+    z = _held_out_z(design, rows, predictions, response, weights, np.zeros(len(rows), int))
     return SignalCheck(z=z, num_rows=len(rows))
 
 
 def strongest_trend(design: Design, y: np.ndarray, weights: np.ndarray) -> SignalCheck:
     """Test the columns and levels one at a time, and then in pairs."""
-    trends = Trends(design, y, weights)
-    term, z = trends.of_a_column()
+    column_map = ColumnMap.learn(design)
+    rows = Comparison(column_map.transform(design), y, weights, np.zeros(len(y), int))
+    levels = comparisons(rows, design.shared_effects)
+    names = [column.variable for column in column_map.columns]
+    tests = [Trends(names, level, len(levels)) for level in levels]
+    term, z = max((trends.of_a_column() for trends in tests), key=operator.itemgetter(1))
     if z > THRESHOLD:
         return SignalCheck(z, len(y), term, is_plain=True)
-    term, z = trends.of_a_product()
+    term, z = max((trends.of_a_product() for trends in tests), key=operator.itemgetter(1))
     return SignalCheck(z, len(y), term)
 
 
@@ -122,6 +130,19 @@ def detector(stage: FirstStage) -> FirstStage:
     if not isinstance(stage, Bart):
         return stage.brief()
     return replace(stage.brief(), num_trees=min(stage.num_trees, 20), num_warmup=300, num_draws=300)
+
+
+def _held_out_z(
+    design: Design,
+    rows: np.ndarray,
+    predictions: np.ndarray,
+    response: Response,
+    weights: np.ndarray,
+    folds: np.ndarray,
+) -> float:
+    every = Comparison(predictions[:, None], response.values[rows], weights[rows], folds)
+    levels = comparisons(every, design.shared_effects and design.shared_effects.take(rows))
+    return max(covariance_z(level.values[:, 0], *level[1:]) for level in levels)
 
 
 def _check_trends(

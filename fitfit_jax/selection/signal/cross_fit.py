@@ -22,13 +22,14 @@ def as_observations(
 
 
 def balanced_folds(
-    response: Response, weights: np.ndarray, num_folds: int, seed: int
+    design: Design, response: Response, weights: np.ndarray, num_folds: int, seed: int
 ) -> np.ndarray:
-    """Random folds with each class shared out evenly. Rows of weight zero get fold -1."""
+    """Random folds that keep clusters whole and share out each class. Weight zero gets fold -1."""
     used = weights > 0
     strata = OUTCOMES[response.outcome].strata(response.values[used])
     folds = np.full(len(weights), -1)
-    folds[used] = assign_folds(int(used.sum()), num_folds, seed, strata)
+    groups = None if design.clusters is None else design.clusters.codes[used]
+    folds[used] = assign_folds(int(used.sum()), num_folds, seed, strata, groups)
     return folds
 
 

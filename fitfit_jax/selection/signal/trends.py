@@ -5,25 +5,21 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fitfit_jax.data.columns import ColumnMap
-from fitfit_jax.data.design import Design
 from fitfit_jax.data.ranks import normal_scores
+from fitfit_jax.selection.signal.comparisons import Comparison
 from fitfit_jax.selection.signal.covariance import covariance_z
 
 _MAX_COLUMNS_TO_PAIR = 1_000
 
 
 class Trends:
-    """Each test gives a term's name and its z, after Bonferroni's correction for both tests."""
+    """Each test gives a term's name and its z, after Bonferroni's correction for all tests."""
 
-    def __init__(self, design: Design, y: np.ndarray, weights: np.ndarray) -> None:
-        column_map = ColumnMap.learn(design)
-        self._names = [column.variable for column in column_map.columns]
-        self._columns, self._y, self._weights = column_map.transform(design), y, weights
-        self._shares = (weights / weights.sum()).astype(np.float32)
-        self._columns -= self._shares @ self._columns
-        scores = normal_scores(y).astype(np.float32)
-        self._pulls = self._shares * (scores - self._shares @ scores)
+    def __init__(self, names: list[str], rows: Comparison, num_levels: int = 1) -> None:
+        self._names, self._rows, self._num_tests = names, rows, 2 * num_levels
+        self._shares = (rows.weights / rows.weights.sum()).astype(np.float32)
+        self._columns = rows.centred(rows.values).astype(np.float32)
+        self._pulls = self._shares * rows.centred(normal_scores(rows.y)).astype(np.float32)
 
     def of_a_column(self) -> tuple[str, float]:
         columns = self._columns
@@ -46,11 +42,8 @@ class Trends:
         return name, self._corrected_z(term, count * (count + 1) // 2, cautious=True)
 
     def _corrected_z(self, term: np.ndarray, num_terms: int, cautious: bool = False) -> float:
-        one_fold = np.zeros(len(term), int)
-        z = covariance_z(
-            term.astype(np.float64), self._y, self._weights, one_fold, cautious=cautious
-        )
-        chance = 2 * num_terms * math.erfc(z / math.sqrt(2))
+        z = covariance_z(term.astype(np.float64), *self._rows[1:], cautious=cautious)
+        chance = self._num_tests * num_terms * math.erfc(z / math.sqrt(2))
         return -NormalDist().inv_cdf(min(max(chance, 1e-300), 0.5))
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.data.declared_clusters import clusters_of_new_rows
 from fitfit_jax.data.display import Displayed
 from fitfit_jax.data.response import check_aligned, check_weights, encode_data, encode_response
 from fitfit_jax.losses import LossLike
@@ -62,6 +63,7 @@ def held_out_loss(
     *,
     loss: LossLike = None,
     weights: Any = None,
+    clusters: Any = None,
 ) -> HeldOutLoss:
     """Measure each subset of a path against outcomes that were not used to find it.
 
@@ -72,6 +74,8 @@ def held_out_loss(
         refits: The result of `refit` for this path.
         loss: By default the search's: RMSE, or the deviance if y is binary.
         weights: How much each row matters.
+        clusters: A column of `X`, or a label for each row, for the standard errors. By default,
+            the column that labelled the clusters of the search, if `X` has it.
     """
     result, path = path, as_path(path)
     if refits is not None and as_path(refits).subsets != path.subsets:
@@ -85,9 +89,11 @@ def held_out_loss(
     weights = check_weights(weights, design.num_rows)
     constant = measure(response.values, np.full(design.num_rows, path.constant))
 
+    units = clusters_of_new_rows(X, clusters, path.points)
+
     def score(predictions: np.ndarray) -> Scores:
         pointwise = [measure(response.values, values) for values in np.atleast_2d(predictions)]
-        return Scores.of(measure, np.array(pointwise, np.float64), constant, weights)
+        return Scores.of(measure, np.array(pointwise, np.float64), constant, weights, units)
 
     full = None
     if isinstance(result, Selection) and not isinstance(result.posterior, DrawArray):

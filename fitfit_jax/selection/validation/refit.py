@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.data.declared_clusters import clusters_of_new_rows
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.display import Displayed
 from fitfit_jax.data.encoder import Encoder
@@ -16,6 +17,7 @@ from fitfit_jax.data.response import Response, check_aligned, check_weights, enc
 from fitfit_jax.models.bart.tree_sum import TreeSum
 from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.models.stage import required_first_stage
+from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.plots.paths import plot_paths
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress
@@ -82,6 +84,7 @@ def refit(
     *,
     model: Any = None,
     weights: Any = None,
+    clusters: Any = None,
     executor: Executor | None = None,
     seed: int = 0,
 ) -> Refits:
@@ -93,15 +96,20 @@ def refit(
         path: The result of `search` or of `select`.
         model: An unfitted first stage. By default, that of `select`.
         weights: The weight of each row.
+        clusters: As in `select`.
         executor: Runs the fits in place of this machine's cores.
         seed: Every subset gets this seed, so a subset's fit is the same on any path.
     """
     path = as_path(path)
     stage = required_first_stage(model)
-    design, response = encode_data(X, y, outcome=path.outcome)
+    check_aligned(X, y, "y")
+    table = read_table(X, clusters, stage, path.points.names)
+    if clusters is None and table.clusters is None:
+        table = replace(table, clusters=clusters_of_new_rows(X, None, path.points))
+    design, response = encode_data(table, y, outcome=path.outcome)
     check_aligned(X, weights, "weights")
-    weights = check_weights(weights, design.num_rows)
-    fit = partial(fit_subset, stage, design, response, weights=weights, seed=seed)
+    rows = Training.of(design, response, check_weights(weights, design.num_rows), stage)
+    fit = partial(fit_subset, stage, rows.design, rows.response, weights=rows.weights, seed=seed)
     with progress("Refitting subsets", len(path.subsets)) as advance:
         models = spread(fit, path.subsets, executor=executor, on_result=lambda _: advance(1))
     return Refits(path, tuple(models), response.classes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.data.clusters import Clusters, renumbered
 from fitfit_jax.data.response import Outcome
 from fitfit_jax.losses import Loss, LossLike, as_loss
 
@@ -13,8 +14,8 @@ from fitfit_jax.losses import Loss, LossLike, as_loss
 class Scores:
     """For each of some models, its loss and its gain over a constant.
 
-    The standard errors treat the rows as independent. That of the gain is paired by row, so it is
-    much the smaller when a model is close to the constant.
+    The standard errors treat rows, or clusters, as independent. That of the gain is paired, so it
+    is much the smaller when a model is close to the constant.
     """
 
     loss: np.ndarray
@@ -24,14 +25,23 @@ class Scores:
 
     @classmethod
     def of(
-        cls, loss: Loss, pointwise: np.ndarray, constant: np.ndarray, weights: np.ndarray
+        cls,
+        loss: Loss,
+        pointwise: np.ndarray,
+        constant: np.ndarray,
+        weights: np.ndarray,
+        clusters: Clusters | None = None,
     ) -> "Scores":
         """Summarise models x rows of losses, given the constant's loss at each row."""
         shares = weights / weights.sum()
         losses, influence = _linearised(loss, np.vstack([constant, pointwise]), shares)
 
+        units = np.arange(len(shares)) if clusters is None else renumbered(clusters.codes)
+        freedom = max(1 - np.sum(np.bincount(units, shares) ** 2), 1e-12)
+
         def error(influence: np.ndarray) -> np.ndarray:
-            return np.sqrt(influence**2 @ shares**2 / max(1 - shares @ shares, 1e-12))
+            totals = np.array([np.bincount(units, shares * pulls) for pulls in influence])
+            return np.sqrt(np.sum(totals**2, axis=1) / freedom)
 
         gain, gain_influence = losses[0] - losses[1:], influence[0] - influence[1:]
         return cls(losses[1:], error(influence[1:]), gain, error(gain_influence))

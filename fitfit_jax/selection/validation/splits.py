@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
 from fitfit_jax.selection.signal.cross_fit import balanced_folds
 
 Split = tuple[np.ndarray, np.ndarray]
 
 
-def as_splits(folds: Any, response: Response, weights: np.ndarray, seed: int) -> list[Split]:
+def as_splits(
+    folds: Any, design: Design, response: Response, weights: np.ndarray, seed: int
+) -> list[Split]:
     """Training and held-out rows for each fold. Rows of weight zero are in neither.
 
     `folds` is their number, a label for each row, a scikit-learn splitter, or pairs of row
@@ -20,7 +23,7 @@ def as_splits(folds: Any, response: Response, weights: np.ndarray, seed: int) ->
     """
     rows = np.arange(len(weights))
     if isinstance(folds, int | np.integer):
-        folds = balanced_folds(response, weights, int(folds), seed)
+        folds = balanced_folds(design, response, weights, int(folds), seed)
     elif hasattr(folds, "get_n_splits"):
         folds = folds.split(rows[:, None], response.values)
     if isinstance(folds, str) or not isinstance(folds, Iterable):

@@ -16,12 +16,13 @@ from fitfit_jax.data.table import listed
 from fitfit_jax.losses import Loss, LossLike
 from fitfit_jax.models.protocol import FirstStage
 from fitfit_jax.models.stage import required_first_stage
+from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.plots.held_out import plot_frequencies, plot_held_out_losses
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit
-from fitfit_jax.selection.search.candidates import Names
+from fitfit_jax.selection.search.candidates import Names, named_variables
 from fitfit_jax.selection.search.plan import SearchPlan
 from fitfit_jax.selection.signal.cross_fit import as_observations
 from fitfit_jax.selection.validation.held_out import score_table
@@ -96,6 +97,7 @@ def validate(
     refit: bool = False,
     outcome: Outcome | None = None,
     weights: Any = None,
+    clusters: Any = None,
     loss: LossLike = None,
     check_signal: bool = True,
     tolerance: float | None = None,
@@ -108,8 +110,8 @@ def validate(
     Args:
         X: Rows x columns.
         y: The outcome.
-        folds: Their number, a label for each row (such as a patient or a year), a scikit-learn
-            splitter, or pairs of (training, held-out) row positions.
+        folds: Their number, a label for each row (such as a year), a scikit-learn splitter, or
+            pairs of (training, held-out) row positions. With a number, clusters stay whole.
         model: An unfitted first stage. By default, that of `select`.
         refit: Whether to score the first stage refitted on each subset, beside the surrogates.
         executor: Runs the folds in place of this machine's cores.
@@ -118,29 +120,34 @@ def validate(
     fold selects: its path is scored either way.
     """
     stage, rule = required_first_stage(model), SizeRule(tolerance)
-    design, response = encode_data(X, y, outcome=outcome)
+    check_aligned(X, y, "y")
+    named = named_variables(*(search_options.get(name, ()) for name in ("keep", "groups", "costs")))
+    design, response = encode_data(read_table(X, clusters, stage, named), y, outcome=outcome)
     check_aligned(X, weights, "weights")
     check_aligned(X, folds, "folds")
     weights = check_weights(weights, design.num_rows)
     if isinstance(folds, int | np.integer):
-        design, response, weights = as_observations(design, response, weights)
+        rows = Training.of(design, response, weights, stage)
+        design, response, weights = as_observations(rows.design, rows.response, rows.weights)
     measure = outcome_loss(loss, response.outcome)
-    splits = as_splits(folds, response, weights, seed)
+    splits = as_splits(folds, design, response, weights, seed)
     settings = stage, measure, rule, check_signal, refit, search_options | {"seed": seed}
     run = functools.partial(_run_fold, design, response, weights, *settings)
     with progress("Validating", len(splits)) as advance:
         outcomes = spread(run, splits, executor=executor, on_result=lambda _: advance(1))
 
     sizes = np.arange(outcomes[0].sizes[0], max(fold.sizes.max() for fold in outcomes) + 1)
-    rows = np.concatenate([test for _, test in splits])
+    tested = np.concatenate([test for _, test in splits])
+    scored = np.unique(tested)
+    units = design.clusters and design.clusters.take(scored)
 
     def by_row(losses: list[Any]) -> np.ndarray:
         """Models x held-out rows. A row that is held out several times counts once, by its mean."""
-        return pd.DataFrame(np.hstack(losses).T).groupby(rows).mean().to_numpy().T
+        return pd.DataFrame(np.hstack(losses).T).groupby(tested).mean().to_numpy().T
 
     def score(losses: list[Any]) -> Scores:
         constant = by_row([fold.baselines[:1] for fold in outcomes])[0]
-        return Scores.of(measure, by_row(losses), constant, weights[np.unique(rows)])
+        return Scores.of(measure, by_row(losses), constant, weights[scored], units)
 
     return Validation(
         names=design.names,
@@ -185,7 +192,8 @@ def _run_fold(
     points, y = design.take(test), response.values[test]
     design, response, weights = design.take(train), response.take(train), weights[train]
     plan = SearchPlan.of(design, weights, **search_options)
-    posterior, signal = fit_first_stage(stage, design, response, weights, plan, loss, checks_signal)
+    training = Training.of(design, response, weights, stage)
+    posterior, signal = fit_first_stage(stage, training, plan, loss, checks_signal)
     result = fit_the_fit(posterior, None, plan, loss, rule, response.classes)
     path, chosen = result.path, result.position if signal is None or signal.has_signal else 0
 

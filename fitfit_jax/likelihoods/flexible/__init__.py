@@ -1,0 +1,1 @@
+"""Errors with learned tails and skew, rare wild values, and a spread that may depend on x."""

@@ -1,0 +1,106 @@
+"""The terms of a BART model: its forest, and random intercepts for clusters and large factors."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fitfit_jax.data.clusters import constant_within
+from fitfit_jax.data.design import Design
+from fitfit_jax.data.encoder import Encoder
+from fitfit_jax.data.response import check_weights
+from fitfit_jax.likelihoods.protocol import Units
+from fitfit_jax.models.bart.modifiers import modifiers
+from fitfit_jax.runtime.bitsets import padded_words
+from fitfit_jax.terms.forest.binning import bin_predictors
+from fitfit_jax.terms.forest.hard.sweep import HardForest
+from fitfit_jax.terms.forest.prior import Prior
+from fitfit_jax.terms.intercepts import Intercepts
+from fitfit_jax.terms.protocol import Term
+
+_FIRST_K, _K_SCALE = 2.0, 10.0  # a learned k starts at the first, and is half-normal a priori
+_POOLED_FROM, _MOST_POOLED = 16, 4
+_CLUSTERS_PER_LEAF_ROW = 10
+
+
+def terms_of(
+    settings: Any, design: Design, y: np.ndarray, used: np.ndarray, units: Units
+) -> tuple[Term, ...]:
+    """Those of the pooled factors, that of the clusters if there are any, and the forest."""
+    weights = _split_weights(settings.split_weights, design.encoder)
+    pooled, scale = pooled_factors(settings, design), units.reach / 2
+    _warn_of_rare_levels(design.without(pooled, "pooled"), settings.min_leaf_size)
+    columns = design.subset(pooled).values.T
+    terms: list[Any] = [Intercepts.of(column.astype(np.int32), scale) for column in columns]
+    if clusters := design.shared_effects:
+        codes, between = clusters.codes, None
+        of_clusters = constant_within(codes, design.values)
+        if (weights * of_clusters * [not v.is_constant for v in design.encoder.variables]).any():
+            first = np.zeros(codes.max() + 1, int)
+            first[codes] = np.arange(len(codes))
+            least = min(
+                settings.min_leaf_size, max(clusters.count(used) // _CLUSTERS_PER_LEAF_ROW, 1)
+            )
+            between = _forest(settings, design.take(first), units, weights * of_clusters, least)
+            weights = weights * (
+                ~of_clusters | modifiers(design.take(used), y[used], codes[used], of_clusters)
+            )
+        terms.append(Intercepts.of(codes, scale, between, stores_effects=bool(clusters.labels)))
+    return *terms, _forest(settings, design, units, weights, settings.min_leaf_size)
+
+
+def pooled_factors(settings: Any, design: Design) -> list[str]:
+    """Those with the most levels, of the factors that have many and are not barred."""
+    weights = _split_weights(settings.split_weights, design.encoder) * settings.pool_factors
+    pairs = zip(design.encoder.variables, weights, strict=True)
+    large = [v for v, weight in pairs if weight and len(v.levels) >= _POOLED_FROM]
+    return [v.name for v in sorted(large, key=lambda v: -len(v.levels))[:_MOST_POOLED]]
+
+
+def _forest(
+    settings: Any, design: Design, units: Units, weights: np.ndarray, min_leaf_size: int
+) -> HardForest:
+    predictors = bin_predictors(design, padded_words(design.num_rows))
+    variance_at_one = units.reach**2 / settings.num_trees
+    learns_k = isinstance(settings.k, str)
+    weights = np.pad(weights, (0, len(predictors.num_cuts) - len(weights))) * (
+        predictors.num_cuts > 0
+    )
+    values = {
+        "base": settings.base,
+        "power": settings.power,
+        "min_leaf_size": min_leaf_size,
+        "leaf_variance": variance_at_one / (_FIRST_K if learns_k else float(settings.k)) ** 2,
+        "leaf_scale": variance_at_one / _K_SCALE**2 if learns_k else 0,
+        "split_weights": weights,
+    }
+    prior: Any = {name: np.asarray(value, np.float32) for name, value in values.items()}
+    return HardForest(
+        predictors, Prior(**prior), settings.num_trees, settings.sparse and bool(weights.any())
+    )
+
+
+def _split_weights(given: Any, encoder: Encoder) -> np.ndarray:
+    """Weights in the order of the variables, or by name with one for those not named."""
+    if isinstance(given, Mapping | pd.Series):
+        named = dict(given)
+        given = np.ones(len(encoder.names), object)
+        given[encoder.positions(map(str, named))] = list(named.values())
+    if given is not None and np.shape(given) == (len(encoder.names),) and not np.any(given):
+        return np.zeros(len(encoder.names))
+    weights = check_weights(given, len(encoder.names), "split_weights")
+    return weights / weights.max()
+
+
+def _warn_of_rare_levels(design: Design, min_leaf_size: int) -> None:
+    for variable, codes in zip(design.encoder.variables, design.values.T, strict=True):
+        if len(variable.levels) * min_leaf_size <= design.num_rows or variable.is_constant:
+            continue
+        if variable.is_factor and np.unique(codes, return_counts=True)[1].max() < min_leaf_size:
+            warnings.warn(
+                f"No level of {variable.name!r} has {min_leaf_size} rows, the fewest for a leaf, "
+                "so the trees cannot use it. Merge its levels, or pass pool_factors=True.",
+                stacklevel=2,
+            )
