@@ -58,6 +58,10 @@ class Errors:
         """For each variable, the probability that the spread of the errors depends on it."""
         return np.zeros(num_variables)
 
+    def relative_variance(self, points: Design) -> np.ndarray:
+        """In proportion to the variance of the errors at each point."""
+        return np.ones(points.num_rows)
+
     def noise(self, points: Design) -> np.ndarray:
         """An error for each draw, as draws x points or draws x 1."""
         raise ValueError("A predictive interval needs errors, and this model has no sigma.")

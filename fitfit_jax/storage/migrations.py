@@ -35,7 +35,6 @@ _NEW_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "bart": {"likelihood": None, "pool_factors": False},
     "bart-posterior": {"clusters": None, "pooled": (), "outliers": (), "design_effects": {}},
     "design": {"clusters": None},
-    "loss-posterior": {"chance_multiples": None},
     "search-sample": {"level_scores": {}},
     "selection": {"num_merged": 0},
     "signal-check": {"is_plain": False},
@@ -49,6 +48,10 @@ def _from_version_1(name: str, fields: dict[str, Any]) -> Record:
         sigma = fields.pop("sigma")
         law = "bernoulli-errors" if sigma is None else "normal-errors"
         fields["errors"] = Record(law, {"sigma": sigma})
+    if kind == "loss-posterior":
+        gain, sizes = fields.pop("chance_gain"), fields["path"].sizes
+        chance = Record("chance", {"gains": gain * sizes, "margins": 0.0 * sizes})
+        fields["chance"] = chance if gain else None
     return Record(kind, _NEW_IN_VERSION_2.get(kind, {}) | fields)
 
 

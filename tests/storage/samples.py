@@ -56,6 +56,10 @@ def results():
     for family in (ff.SoftTrees(), ff.BigTree(), ff.Additive(), ff.Linear()):
         selection = ff.select(X, y, model=ff.Bart(**short), surrogate=family, seed=4)
         yield f"selection-{type(family).__name__}", selection
+    labels, y = np.arange(80) // 4, y.mask(y.index == 3, 999)
+    model = ff.Bart.for_selection(**short)
+    yield "selection-clusters", ff.select(X, y, clusters=labels, model=model, surrogate=ff.Linear())
+    yield "abc-clusters", ff.abc_forest(X, y, clusters=labels, num_simulations=100, share=0.2)
 
 
 def main():

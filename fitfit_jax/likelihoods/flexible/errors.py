@@ -10,9 +10,9 @@ from fitfit_jax.likelihoods.flexible.shape import SHARES
 from fitfit_jax.likelihoods.normal import even_normals
 from fitfit_jax.likelihoods.protocol import Errors
 from fitfit_jax.terms.forest.boxes import BoxSums
-from fitfit_jax.terms.forest.prediction import draws_at
+from fitfit_jax.terms.forest.prediction import draws_at, mean_at
 
-_WILD_SCALE = 10  # ranges of y: so vague that the end of a long tail is seldom taken for wild
+_WILD_SCALE = 30  # ranges of y: so vague that the end of a long tail is seldom taken for wild
 
 
 def wild_density(y: Any) -> Any:
@@ -54,6 +54,10 @@ class FlexibleErrors(Errors):
         used = np.zeros((len(self.means), num_variables + 1), bool)
         np.put_along_axis(used, self.log_spread.split_variables(num_variables), True, axis=1)
         return used[:, :-1].mean(axis=0)
+
+    def relative_variance(self, points: Design) -> np.ndarray:
+        centred = replace(self.log_spread, constant=np.zeros(len(self.means)))
+        return np.exp(2 * mean_at(centred, points))
 
     def noise(self, points: Design) -> np.ndarray:
         """Of a row that is not wild."""

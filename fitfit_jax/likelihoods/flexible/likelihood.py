@@ -31,8 +31,10 @@ from fitfit_jax.terms.forest.binning import bin_predictors
 from fitfit_jax.terms.protocol import Precision, Shapes, Turn
 
 # The warm-up starts with the textbook model, so that the trees find what x explains before the
-# errors can excuse it. It frees the spread next, which heavy tails would otherwise stand in for.
-_SPREAD_FROM, _SHAPE_FROM = 0.35, 0.45
+# errors can excuse it. It frees the spread next, under mild tails: free ones would stand in for it,
+# and with none it would box in single large errors.
+_SPREAD_FROM, _SHAPE_FROM = 0.4, 0.5
+_EARLY_TEMPER = 0.3  # until then, skew would make chance patterns in the spread look certain
 _ROWS_PER_WILD = 200
 _LEAST_BLUR = 1e-3  # of sd(y)
 _FARTHEST = 1e6  # ranges of y. Beyond, its square could overflow.
@@ -59,6 +61,7 @@ class Flexible(NamedTuple):
     blur: RowValues
     is_suspect: RowValues
     rows_per_wild: Any
+    prior_sd: Any
 
     @classmethod
     def of(
@@ -77,7 +80,13 @@ class Flexible(NamedTuple):
         num_words = padded_words(len(y))
         blur, flags = (to_row_values(values, num_words) for values in (blur, is_suspect))
         spread, sigma = Spread.of(bin_predictors(design, num_words)), np.float32(units.rough_sigma)
-        return cls(spread, sigma, blur, flags, np.float32(_ROWS_PER_WILD)), y, units
+        return (
+            cls(
+                spread, sigma, blur, flags, np.float32(_ROWS_PER_WILD), shapes.prior_sd(ties.max())
+            ),
+            y,
+            units,
+        )
 
     def init(self, observed: Observed) -> FlexibleState:
         zeros: Any = np.zeros(observed.y.shape, np.float32)
@@ -85,7 +94,7 @@ class Flexible(NamedTuple):
             zeros + 1 if observed.weights is None else observed.weights + (observed.weights == 0)
         )
         inverse = weights**0.5 / self.rough_sigma
-        start: Any = shapes.START, Boxes.flat(), inverse, self.rough_sigma**2, weights
+        start: Any = shapes.MILD_TAILS, Boxes.flat(), inverse, self.rough_sigma**2, weights
         return FlexibleState(*start, Tally(zeros, zeros, zeros, zeros))  # type: ignore[call-arg]
 
     def random_shapes(self, observed: Observed) -> Shapes:
@@ -110,11 +119,13 @@ class Flexible(NamedTuple):
             wild = jnp.exp(shape[3]) * wild_density(observed.y) / state.inverse
             return list(itertools.accumulate([wild, *parts]))
 
-        old, num_rows = state.shape, size(observed.rows)
+        held = jnp.where(turn.progress < _SPREAD_FROM, shapes.NORMAL, shapes.MILD_TAILS)
+        old, num_rows = jnp.where(is_free, state.shape, held), size(observed.rows)
         new = shapes.propose(shape_bits, old, num_rows)
         gain = add_up(counted * jnp.log(chances(new)[-1] / chances(old)[-1]))
         old_prior, new_prior = (
-            shapes.log_prior(shape, self.rows_per_wild) - num_rows * jnp.log1p(jnp.exp(shape[3]))
+            shapes.log_prior(shape, self.prior_sd, self.rows_per_wild)
+            - num_rows * jnp.log1p(jnp.exp(shape[3]))
             for shape in (old, new)
         )
         accepts = is_free & (jnp.log(uniform(accept_bits)) < gain + new_prior - old_prior)
@@ -130,6 +141,7 @@ class Flexible(NamedTuple):
         precision *= is_tame
 
         rows = Evidence(is_tame, precision * (error**2 + self.blur), precision * error * mean)
+        rows = Evidence(*(jnp.where(is_free, 1, _EARLY_TEMPER) * part for part in rows))
         boxes, inverse = self.spread.update(
             box_bits, state.boxes, state.inverse, rows, turn.progress >= _SPREAD_FROM
         )

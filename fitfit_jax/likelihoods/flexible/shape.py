@@ -20,8 +20,9 @@ _LARGEST_LOG_SCALE = 6.0
 
 # The coordinates are tails, bend, skew, and the log odds that a row is wild.
 Shape = Float[Array, " 4"]
-START = np.array([0, 0, 0, -5], np.float32)
-PRIOR_SD = np.array([0.6, 1, 2], np.float32)
+NORMAL, MILD_TAILS = np.array([[0, 0, 0, -5], [0.35, 0, 0, -5]], np.float32)
+# The prior on the tails is tight. A wide one lets them excuse what the trees find hard to fit.
+PRIOR_SD = np.array([0.2, 1, 2], np.float32)
 _LONGEST_STEP = np.array([0.6, 2, 3, 3], np.float32)
 
 
@@ -58,10 +59,15 @@ class Mixture(NamedTuple):
         ]
 
 
-def log_prior(shape: Shape, rows_per_wild: Array) -> Float[Array, ""]:
+def prior_sd(tied_share: float) -> np.ndarray:
+    """Where most of y is one value, as with many zeros, tails would discount all the other rows."""
+    return (PRIOR_SD * [(1 - tied_share) ** 4, 1, 1]).astype(np.float32)
+
+
+def log_prior(shape: Shape, sd: Array, rows_per_wild: Array) -> Float[Array, ""]:
     """Normal, but for the share of wild rows, which is Beta(1, `rows_per_wild`)."""
     wild = shape[3] - (1 + rows_per_wild) * jnp.log1p(jnp.exp(shape[3]))
-    return wild - ((shape[:3] / PRIOR_SD) ** 2).sum() / 2
+    return wild - ((shape[:3] / sd) ** 2).sum() / 2
 
 
 def propose(bits: UInt32[Array, "2 4"], shape: Shape, num_rows: Array) -> Shape:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from fitfit_jax.terms.protocol import Term
 
 _FIRST_K, _K_SCALE = 2.0, 10.0  # a learned k starts at the first, and is half-normal a priori
 _POOLED_FROM, _MOST_POOLED = 16, 4
-_CLUSTERS_PER_LEAF_ROW = 10
+_LEAST_TREES = 8
 
 
 def terms_of(
@@ -40,15 +41,20 @@ def terms_of(
         if (weights * of_clusters * [not v.is_constant for v in design.encoder.variables]).any():
             first = np.zeros(codes.max() + 1, int)
             first[codes] = np.arange(len(codes))
-            least = min(
-                settings.min_leaf_size, max(clusters.count(used) // _CLUSTERS_PER_LEAF_ROW, 1)
+            # Every tree tends to split somewhere, so many trees on few clusters would fit noise.
+            tenth = max(clusters.count(used) // 10, 1)
+            few = replace(
+                settings,
+                k="learned",
+                num_trees=min(settings.num_trees, max(tenth, _LEAST_TREES)),
+                min_leaf_size=min(settings.min_leaf_size, tenth),
             )
-            between = _forest(settings, design.take(first), units, weights * of_clusters, least)
+            between = _forest(few, design.take(first), units, weights * of_clusters)
             weights = weights * (
                 ~of_clusters | modifiers(design.take(used), y[used], codes[used], of_clusters)
             )
         terms.append(Intercepts.of(codes, scale, between, stores_effects=bool(clusters.labels)))
-    return *terms, _forest(settings, design, units, weights, settings.min_leaf_size)
+    return *terms, _forest(settings, design, units, weights)
 
 
 def pooled_factors(settings: Any, design: Design) -> list[str]:
@@ -59,9 +65,7 @@ def pooled_factors(settings: Any, design: Design) -> list[str]:
     return [v.name for v in sorted(large, key=lambda v: -len(v.levels))[:_MOST_POOLED]]
 
 
-def _forest(
-    settings: Any, design: Design, units: Units, weights: np.ndarray, min_leaf_size: int
-) -> HardForest:
+def _forest(settings: Any, design: Design, units: Units, weights: np.ndarray) -> HardForest:
     predictors = bin_predictors(design, padded_words(design.num_rows))
     variance_at_one = units.reach**2 / settings.num_trees
     learns_k = isinstance(settings.k, str)
@@ -71,7 +75,7 @@ def _forest(
     values = {
         "base": settings.base,
         "power": settings.power,
-        "min_leaf_size": min_leaf_size,
+        "min_leaf_size": settings.min_leaf_size,
         "leaf_variance": variance_at_one / (_FIRST_K if learns_k else float(settings.k)) ** 2,
         "leaf_scale": variance_at_one / _K_SCALE**2 if learns_k else 0,
         "split_weights": weights,

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from fitfit_jax.data.display import Displayed
+from fitfit_jax.likelihoods.normal import even_normals
 from fitfit_jax.likelihoods.outcomes import outcome_of_loss
 from fitfit_jax.losses import Loss, LossLike, as_loss, loss_label
 from fitfit_jax.models.adapters.external import checked_values
 from fitfit_jax.models.stage import as_posterior
 from fitfit_jax.plots.losses import plot_loss_intervals
+from fitfit_jax.selection.loss.chance import Chance, chance_on_path
 from fitfit_jax.selection.loss.distances import distances
-from fitfit_jax.selection.loss.rule import SHARE, SizeRule, chance_gain, chance_multiple
+from fitfit_jax.selection.loss.rule import SHARE, SizeRule
 from fitfit_jax.selection.search.candidates import Names
 from fitfit_jax.selection.search.path import SearchPath
 from fitfit_jax.selection.search.sample import is_array
@@ -29,8 +31,7 @@ class LossPosterior(Displayed):
     """`values` is draws x subsets: the distance from each draw of f to each subset's surrogate.
 
     `full` and `empty` are each draw's distances to the posterior mean and to a constant.
-    `chance_gain` is how far a useless variable might lower the mean loss by luck, and
-    `chance_multiples` how many times that each subset might: by default, its size.
+    `chance` is None where the model does not say how much luck could gain.
     """
 
     path: SearchPath
@@ -38,8 +39,7 @@ class LossPosterior(Displayed):
     values: np.ndarray
     full: np.ndarray
     empty: np.ndarray
-    chance_gain: float = 0.0
-    chance_multiples: np.ndarray | None = None
+    chance: Chance | None = None
 
     @property
     def subsets(self) -> tuple[Names, ...]:
@@ -74,17 +74,21 @@ class LossPosterior(Displayed):
         """The position of the first subset that qualifies, as the best one always does.
 
         Where the signal is weak, only noise variables make up the last of the probability. A rule
-        that allows for chance steps back over variables that do not earn `chance_gain`, but never
+        that allows for chance steps back over variables that gain only what luck could, but never
         to a subset that is very probably not close to the best.
         """
         chances = self.chances(rule, self.values)
         first = int(np.argmax(chances >= rule.level))
-        if not (rule.allows_for_chance and self.chance_gain):
+        if not (rule.allows_for_chance and self.chance):
             return first
-        mean_losses = np.mean(self.values ** (2 if self.name == "rmse" else 1), axis=0)
-        multiples = self.path.sizes if self.chance_multiples is None else self.chance_multiples
-        charged = mean_losses + self.chance_gain * multiples
-        return int(np.where(chances >= 1 - rule.level, charged, np.inf)[: first + 1].argmin())
+        power, means = 2 if self.name == "rmse" else 1, self.values.mean(axis=0)
+        charged = np.mean(self.values**power, axis=0) + self.chance.gains
+        margins = self.chance.margins / np.maximum(means + means[self.best], 1e-300) ** (power - 1)
+        chances = self.chances(
+            rule, self.values + margins * even_normals(len(self.values))[:, None]
+        )
+        is_possible = np.append(chances[:first] >= 1 - rule.level, True)
+        return int(np.where(is_possible, charged[: first + 1], np.inf).argmin())
 
     def chances(self, rule: SizeRule, values: np.ndarray) -> np.ndarray:
         """For each column of loss draws, the probability that it is close enough to the best."""
@@ -170,29 +174,8 @@ def posterior_loss(
     constant = path.constant if measure == path.loss else path.sample.best_constant(measure)
     every = np.vstack([path.target, np.full(len(path.target), constant), fits])
     values = distances_on(path, draws, every, measure)
-    luck = chance_gain(draws, measure.name, len(path.plan.candidates.open))
-    return LossPosterior(
-        path,
-        measure.name,
-        values[:, 2:],
-        values[:, 0],
-        values[:, 1],
-        luck,
-        _chance_multiples(draws, path),
-    )
-
-
-def _chance_multiples(posterior: Any, path: SearchPath) -> np.ndarray:
-    candidates, encoder = path.plan.candidates.open, path.points.encoder
-    used = {name for subset in path.subsets for name in subset}
-    each = {
-        c.variables[0]: chance_multiple(
-            posterior, encoder.subset(c.variables).variables, len(candidates)
-        )
-        for c in candidates
-        if c.variables[0] in used
-    }
-    return np.array([sum(each.get(name, 0) for name in subset) for subset in path.subsets])
+    chance = chance_on_path(draws, path, measure, fits, int(values[:, 2:].mean(axis=0).argmin()))
+    return LossPosterior(path, measure.name, values[:, 2:], values[:, 0], values[:, 1], chance)
 
 
 def distances_on(path: SearchPath, draws: Any, fits: np.ndarray, loss: Loss) -> np.ndarray:

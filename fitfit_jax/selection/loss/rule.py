@@ -1,14 +1,12 @@
 """The size rule: the smallest subset that is very probably almost as good as the best."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 
 from fitfit_jax.data.checks import check_share
-from fitfit_jax.data.variable import Variable
 from fitfit_jax.losses import on_linear_scale
 
 SHARE = 0.05
@@ -66,20 +64,6 @@ def chance_gain(posterior: object, name: str, num_variables: int) -> float:
         return 0.0
     variance = 1.0 if sigma is None else float(np.mean(np.square(sigma)))
     return 2 * math.log(2 * max(num_variables, 1)) * variance / size
-
-
-def chance_multiple(posterior: object, variables: Iterable[Variable], num_variables: int) -> float:
-    """How many times `chance_gain` these could gain by luck, entering together.
-
-    With d degrees of freedom, the luckiest of p chi-squared variables passes that of one by about
-    (d - 1) + 2 sqrt((d - 1) log 2p) (Laurent and Massart 2000). A variable of clusters has their
-    number of observations, not that of the rows.
-    """
-    variables, log = list(variables), math.log(2 * max(num_variables, 1))
-    extra = max(sum(max(len(variable.levels) - 1, 1) for variable in variables) - 1, 0)
-    effects = getattr(posterior, "design_effects", {})
-    inflation = max(effects.get(variable.name, 1.0) for variable in variables)
-    return inflation * (1 + (extra + 2 * math.sqrt(extra * log)) / (2 * log))
 
 
 def _is_within(value: object, most: float) -> bool:

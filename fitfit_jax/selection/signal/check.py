@@ -98,7 +98,7 @@ def strongest_trend(design: Design, y: np.ndarray, weights: np.ndarray) -> Signa
     """Test the columns and levels one at a time, and then in pairs."""
     column_map = ColumnMap.learn(design)
     rows = Comparison(column_map.transform(design), y, weights, np.zeros(len(y), int))
-    levels = comparisons(rows, design.shared_effects)
+    levels = comparisons(rows, design.clusters)
     names = [column.variable for column in column_map.columns]
     tests = [Trends(names, level, len(levels)) for level in levels]
     term, z = max((trends.of_a_column() for trends in tests), key=operator.itemgetter(1))
@@ -141,7 +141,7 @@ def _held_out_z(
     folds: np.ndarray,
 ) -> float:
     every = Comparison(predictions[:, None], response.values[rows], weights[rows], folds)
-    levels = comparisons(every, design.shared_effects and design.shared_effects.take(rows))
+    levels = comparisons(every, design.clusters and design.clusters.take(rows))
     return max(covariance_z(level.values[:, 0], *level[1:]) for level in levels)
 
 

@@ -24,12 +24,14 @@ class Comparison(NamedTuple):
 
 def comparisons(rows: Comparison, clusters: Clusters | None) -> list[Comparison]:
     """No cluster may cross the blocks of `rows`."""
-    if clusters is None:
+    if clusters is None or not (clusters.have_effects or clusters.origin == "copies"):
         return [rows]
     codes = renumbered(clusters.codes)
     first = np.unique(codes, return_index=True)[1]
     values, y = (group_means(codes, v, rows.weights) for v in (rows.values, normal_scores(rows.y)))
-    between = Comparison(values, y, np.ones(len(y)), rows.blocks[first])
+    between = Comparison(
+        values, y, group_means(codes, rows.weights, np.ones(len(codes))), rows.blocks[first]
+    )
     if constant_within(codes, rows.values).all():
         return [between]
     return [rows._replace(blocks=codes), between]
