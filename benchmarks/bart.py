@@ -45,13 +45,13 @@ def fit_ours(X, y, num_warmup, num_draws, seed=0):
     return ff.fit_bart(X, y, num_warmup=num_warmup, num_draws=num_draws, num_chains=1, seed=seed)
 
 
-def sampling(work, X, y, num_warmup, num_draws):
+def sampling(work, X, y, num_warmup, num_draws, must=4.5, goal=12):
     run = (X, y, num_warmup, num_draws)
     peers = {
         "bartz": warm_seconds(lambda: fit_bartz(*run), repeats=2),
         "dbarts": run_dbarts("cat(elapsed(fit()))", *run)[0],
     }
-    return Row(work, warm_seconds(lambda: fit_ours(*run)), peers, must=3, goal=5)
+    return Row(work, warm_seconds(lambda: fit_ours(*run)), peers, must=must, goal=goal)
 
 
 def cars():
@@ -67,7 +67,7 @@ def friedman(num_rows, num_columns, seed=0):
 
 
 def bart_cars():
-    return sampling("BART, cars, 3,500 sweeps", *cars()[:2], 500, 3000)
+    return sampling("BART, cars, 3,500 sweeps", *cars()[:2], 500, 3000, must=3.5, goal=8)
 
 
 def bart_friedman(num_rows):
@@ -102,7 +102,7 @@ def effective_draws():
         "dbarts": cost(elapsed, np.reshape(draws, (4, 2000, -1))),
     }
     ours = measure(fit_ours, ff.BartPosterior.draws)
-    return Row("1,000 effective draws of f, cars", ours, peers, must=2, goal=5)
+    return Row("1,000 effective draws of f, cars", ours, peers, must=8, goal=20)
 
 
 def draws_at_points():
@@ -111,7 +111,7 @@ def draws_at_points():
     peers = {"dbarts": run_dbarts(script, *run, points)[0]}
     posterior = fit_ours(*run)
     ours = warm_seconds(lambda: posterior.draws(points))
-    return Row("6,000 draws at 5,000 points", ours, peers, must=15, goal=30)
+    return Row("6,000 draws at 5,000 points", ours, peers, must=30, goal=100)
 
 
 ROWS = {

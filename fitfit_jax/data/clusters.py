@@ -66,7 +66,11 @@ def first_rows(groups: np.ndarray) -> np.ndarray:
 def constant_within(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Which columns of rows x columns never vary inside a group."""
     first = first_rows(groups)
-    return np.array([np.array_equal(x, x[first], equal_nan=True) for x in values.T], bool)
+    some = np.flatnonzero(first != np.arange(len(first)))[:32]  # enough to rule out most columns
+    is_constant = ~(abs(values[some] - values[first[some]]) > 0).any(axis=0)
+    for index in np.flatnonzero(is_constant):
+        is_constant[index] = np.array_equal(values[:, index], values[first, index], equal_nan=True)
+    return is_constant
 
 
 def group_means(groups: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from fitfit_jax.data.clusters import Clusters, constant_within, renumbered, row_
 from fitfit_jax.data.design import Design
 
 _FEW_VALUES = 10
+_BY_CHANCE = 0.02
 _LEAST_UNITS = 8
 _LEAST_COLUMNS = 3  # constant within a unit. One or two are as likely a lookup, as city is of zip.
 _UNIT = "many columns are constant within its levels, so it is taken to label clusters"
@@ -41,7 +42,7 @@ def is_table_of_cells(design: Design, groups: np.ndarray) -> bool:
 def are_duplicates(
     groups: np.ndarray, twins: np.ndarray, y: np.ndarray, counts: np.ndarray
 ) -> bool:
-    """Whether `twins`, which agree in y too, do so far more often than independent rows could.
+    """Whether `twins`, which agree in y too, are all the copies, or far more than chance gives.
 
     They are then one observation written several times, as after a careless join.
     """
@@ -49,13 +50,12 @@ def are_duplicates(
     def num_pairs(sizes: np.ndarray) -> float:
         return float(sizes @ (sizes - 1) / 2)
 
-    agreeing, pairs = (num_pairs(np.bincount(each, counts)) for each in (twins, groups))
-    if not agreeing:
-        return False
-    once = np.unique(twins[counts > 0], return_index=True)[1]
-    ties = np.unique(y[counts > 0][once], return_counts=True)[1]
-    chance = num_pairs(ties) / max(num_pairs(np.array([len(once)])), 1)
-    return agreeing / pairs > 0.9 + 0.1 * chance or chance * pairs < 0.02 * agreeing
+    agreeing, pairs, tied = (
+        num_pairs(np.bincount(each, counts)) for each in (twins, groups, renumbered(y))
+    )
+    # Rows that differ in x show how often y ties by chance.
+    chance = (tied - agreeing) / max(num_pairs(counts.sum(keepdims=True)) - pairs, 1)
+    return agreeing > 0 and (agreeing == pairs or chance * pairs < _BY_CHANCE * agreeing)
 
 
 def with_units(design: Design, wanted: Collection[str] = ()) -> Design:

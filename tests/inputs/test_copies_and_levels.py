@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fitfit_jax as ff
+from fitfit_jax.data.response import encode_data
+from fitfit_jax.models.training import Training
 
 
 def repeated(count, times, seed=0):
@@ -106,3 +108,15 @@ def test_an_unseen_level_of_a_small_factor_gets_the_spread_of_the_seen_ones():
     X, y, _ = shops(8, 50, seed=0)
     band = ff.fit_bart(X, y, num_trees=50).interval(X.assign(shop="new"), 0.9, predictive=True)
     assert 0.85 < np.mean((band.lower <= y) & (y <= band.upper)) < 0.95
+
+
+@pytest.mark.parametrize("y", ["rare class", "mostly zeros", "ratings"])
+def test_rows_that_agree_by_chance_are_not_merged(y):
+    rng = np.random.default_rng(0)
+    X = rng.integers([40, 2, 3], size=(8000, 3))
+    y = {
+        "rare class": rng.random(8000) < 0.01,
+        "mostly zeros": (rng.random(8000) < 0.3) * rng.exponential(size=8000),
+        "ratings": (X[:, 0] / 10 + 0.2 * rng.normal(size=8000)).round(),
+    }[y]
+    assert Training.of(*encode_data(X, y), np.ones(8000), ff.Bart()).num_merged == 0

@@ -1,4 +1,4 @@
-"""Write a small saved file of each kind in the current format: `python -m tests.storage.samples`.
+"""Write a small saved file of each kind in the current format: run this file.
 
 They stand for users' files, which every later release must read. Add a folder for each new format
 version, and replace none that was released.

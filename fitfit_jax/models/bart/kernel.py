@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.response import Outcome, check_aligned, encode_data
-from fitfit_jax.likelihoods.outcomes import OUTCOMES, likelihood_for
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.mcmc.gibbs import Model, State
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.settings import Bart
@@ -82,9 +82,7 @@ def bart_kernel(
     if weights is not None and not OUTCOMES[response.outcome].has_scale:
         raise ValueError("bart_kernel takes no weights for a binary y: repeat the rows instead.")
     model = Bart(**settings)
-    if likelihood_for(response.outcome, model.likelihood) is not likelihood_for(
-        response.outcome, None
-    ):
+    if model.likelihood is not None:
         raise ValueError(
             "bart_kernel runs the textbook model: leave out likelihood, or use fit_bart."
         )
