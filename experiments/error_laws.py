@@ -57,8 +57,8 @@ def measure(name: str, errors: str, seed: int) -> dict:
     rng = np.random.default_rng(seed)
     x = uniform(rng, N + NEW, 12)
     f, y, clusters = LAWS[name](x, rng)
-    settings = vars(ff.Bart.for_selection(likelihood=errors))
-    posterior = ff.fit_bart(x[:N], y[:N], clusters=clusters, **settings)
+    settings = vars(ff.SoftBart.for_selection(likelihood=errors))
+    posterior = ff.fit_soft_bart(x[:N], y[:N], clusters=clusters, **settings)
     band = posterior.interval(x[N:], 0.9, predictive=True)
     covered, gaps = (band.lower <= y[N:]) & (y[N:] <= band.upper), band["mean"] - f[N:]
     return {

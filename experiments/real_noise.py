@@ -236,6 +236,7 @@ def run(samples: int, seed: int, only: str, out: Outputs) -> None:
         rows.append(
             {"problem": name, "right": slips.count(""), "slips": "; ".join(filter(None, slips))}
         )
+        print(*rows[-1].values(), sep=" | ", flush=True)
     out.table("right", pd.DataFrame(rows))
 
 

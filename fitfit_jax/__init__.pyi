@@ -7,6 +7,8 @@ from .data import simulate as simulate
 from .data.encoder import encode as encode
 from .estimators.bart import BartClassifier as BartClassifier
 from .estimators.bart import BartRegressor as BartRegressor
+from .estimators.bart import SoftBartClassifier as SoftBartClassifier
+from .estimators.bart import SoftBartRegressor as SoftBartRegressor
 from .estimators.selectors import AbcSelector as AbcSelector
 from .estimators.selectors import FitTheFitSelector as FitTheFitSelector
 from .models.adapters.numpyro_adapter import from_numpyro as from_numpyro
@@ -14,6 +16,8 @@ from .models.bart.kernel import bart_kernel as bart_kernel
 from .models.bart.posterior import BartPosterior as BartPosterior
 from .models.bart.settings import Bart as Bart
 from .models.bart.settings import fit_bart as fit_bart
+from .models.bart.soft import SoftBart as SoftBart
+from .models.bart.soft import fit_soft_bart as fit_soft_bart
 from .models.bart.xbart import XBart as XBart
 from .models.bart.xbart import fit_xbart as fit_xbart
 from .models.network.model import NeuralNet as NeuralNet

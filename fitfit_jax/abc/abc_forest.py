@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fitfit_jax.abc.copies import candidates, tree_copies
+from fitfit_jax.abc.near_copies import near_copies
 from fitfit_jax.abc.result import AbcResult
 from fitfit_jax.abc.rows import Splitter
 from fitfit_jax.abc.settings import Acceptance, Discrepancy, Recipe, small_forest
@@ -103,11 +104,21 @@ def abc_forest(
     wild = suspects(design, response.values, used)
     outliers = rows.labels_of(np.flatnonzero(wild), row_labels(len(design), X, y))
     used, copies = used & ~wild, tree_copies(design)
-    simulations = simulate(
-        recipe, Splitter(design, response, used), candidates(design, copies), indices, executor
-    )
+    allowed = candidates(design, copies)
+    groups = None if callable(subset_prior) else near_copies(design, allowed)
+    splitter = Splitter(design, response, used)
+    simulations = simulate(recipe, splitter, allowed, groups, indices, executor)
     result = AbcResult(
-        simulations, acceptance, threshold, recipe, design, response, copies, ~used, outliers
+        simulations,
+        acceptance,
+        threshold,
+        recipe,
+        design,
+        response,
+        copies,
+        ~used,
+        outliers,
+        groups,
     )
     if len(result.accepted) == 0:
         warnings.warn(result.warnings[-1], stacklevel=2)

@@ -80,7 +80,7 @@ class InclusionResult(Displayed):
     @property
     def selected(self) -> tuple[str, ...]:
         """In the order of the columns. A threshold of 0.5 gives the median probability model."""
-        return self._names(self.tally.inclusion >= self.threshold)
+        return self._names(self._is_selected())
 
     @property
     def answer(self) -> str:
@@ -89,6 +89,8 @@ class InclusionResult(Displayed):
         if not self.selected:
             return f"Nothing is selected: no variable reaches {rule}."
         verb = "reaches" if len(self.selected) == 1 else "reach"
+        if (self.tally.inclusion[self._is_selected()] < self.threshold).any():
+            rule += ", alone or with near-copies"
         return (
             f"{len(self.selected):,} of {total:,} variables {verb} {rule}: {listed(self.selected)}."
         )
@@ -104,10 +106,10 @@ class InclusionResult(Displayed):
         return tuple(self._warnings())
 
     def table(self) -> pd.DataFrame:
-        """One row a variable, the most probable first."""
+        """One row a variable: the selected ones first, and by their inclusion."""
         table = pd.concat([self.inclusion, self.mc_error, self.membership], axis=1)
-        table["selected"] = table["inclusion"] >= self.threshold
-        return table.sort_values("inclusion", ascending=False, kind="stable").reset_index()
+        table["selected"] = self._is_selected()
+        return table.sort_values(["selected", "inclusion"], ascending=False).reset_index()
 
     def models(self, count: int = 10) -> pd.DataFrame:
         """The most probable sets of used variables, up to the 1,000 that are kept."""
@@ -135,6 +137,9 @@ class InclusionResult(Displayed):
         shown.insert(0, "variable", table["variable"])
         shown[""] = np.where(table["selected"], "<- selected", "")
         return shown.rename(columns={"mc_error": "MC error"})
+
+    def _is_selected(self) -> np.ndarray:
+        return self.tally.inclusion >= self.threshold
 
     def _notes(self) -> Iterator[str]:
         if self.copies:

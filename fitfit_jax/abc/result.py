@@ -19,6 +19,7 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.display import wild_rows
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Response
+from fitfit_jax.data.table import listed
 from fitfit_jax.plots.inclusion import plot_discrepancies, plot_inclusion_paths
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class AbcResult(InclusionResult):
     copies: dict[str, str]
     set_aside: np.ndarray | None = None  # flags the wild rows and the duplicates
     outliers: tuple[Any, ...] = ()
+    group_codes: np.ndarray | None = None  # variables with the same one are near-copies
 
     @property
     def encoder(self) -> Encoder:
@@ -82,6 +84,25 @@ class AbcResult(InclusionResult):
         inclusion = shares(used)
         return Tally.of_draws(used, subset, np.sqrt(inclusion * (1 - inclusion) / len(used)))
 
+    @property
+    def groups(self) -> pd.DataFrame:
+        """One row for each group of near-copies, indexed by the member that is used most.
+
+        `inclusion` is the probability that a forest splits on any of its `variables`.
+        """
+        used, rows = self.simulations.used[self.accepted], {}
+        codes = np.zeros(0, int) if self.group_codes is None else self.group_codes
+        for code in np.flatnonzero(np.bincount(codes) > 1):
+            is_member = codes == code
+            best = self.inclusion[is_member].fillna(0).idxmax()
+            rows[best] = self._names(is_member), shares(used[:, is_member].any(axis=1)[:, None])[0]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=["variables", "inclusion"])
+
+    def _is_selected(self) -> np.ndarray:
+        groups = self.groups
+        leaders = groups.index[groups["inclusion"] >= self.threshold]
+        return super()._is_selected() | np.isin(self.encoder.names, leaders)
+
     def accept(
         self,
         share: float | None = None,
@@ -103,7 +124,12 @@ class AbcResult(InclusionResult):
         allowed, indices = candidates(self.design, self.copies), range(self.num_simulations, total)
         used = np.ones(len(self.design), bool) if self.set_aside is None else ~self.set_aside
         more = simulate(
-            self.recipe, Splitter(self.design, self.response, used), allowed, indices, executor
+            self.recipe,
+            Splitter(self.design, self.response, used),
+            allowed,
+            self.group_codes,
+            indices,
+            executor,
         )
         return replace(self, simulations=Simulations.join(self.simulations, more))
 
@@ -137,6 +163,12 @@ class AbcResult(InclusionResult):
             f"discrepancies up to {self.epsilon:.4g}. Inclusion is the share of their forests that "
             "split on a variable; membership is the share that were allowed to."
         )
+        for name, variables, inclusion in self.groups.itertuples():
+            if inclusion >= self.threshold:
+                yield (
+                    f"{name} stands for a group of {len(variables):,} near-copies, whose inclusion "
+                    f"is {inclusion:.2f}: {listed(variables)}."
+                )
         if self.outliers:
             yield wild_rows(self.outliers)
         if self.set_aside is not None and (count := self.set_aside.sum() - len(self.outliers)):

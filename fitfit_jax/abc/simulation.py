@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitfit_jax.abc.forests import Tasks, batch_width, draw_forests, is_wide
+from fitfit_jax.abc.near_copies import diluted
 from fitfit_jax.abc.rows import Splitter
 from fitfit_jax.abc.settings import Recipe
 from fitfit_jax.abc.subsets import draw_subset
@@ -33,6 +34,7 @@ def simulate(
     recipe: Recipe,
     rows: Splitter,
     candidates: np.ndarray,
+    groups: np.ndarray | None,
     indices: range,
     executor: Executor | None,
 ) -> Simulations:
@@ -44,7 +46,7 @@ def simulate(
         )
     problem = Problem.of(recipe.forest, rows.design, rows.response, 1.0 * rows.used)
     wide = is_wide(problem, recipe.forest.num_warmup)
-    simulator = Simulator(recipe, problem, rows, candidates, batch_width(problem, wide))
+    simulator = Simulator(recipe, problem, rows, candidates, groups, batch_width(problem, wide))
     with progress("Simulating", len(indices)) as advance:
         parts = spread(
             simulator,
@@ -64,6 +66,7 @@ class Simulator:
     problem: Problem
     rows: Splitter
     candidates: np.ndarray
+    groups: np.ndarray | None  # of near-copies
     width: int  # of every batch, so that all share their code and their rounding
 
     def __call__(self, indices: range) -> Simulations:
@@ -88,7 +91,8 @@ class Simulator:
         return Simulations(np.array(discrepancies), subsets, draws.used[:, : len(self.candidates)])
 
     def pick_subset(self, rng: np.random.Generator) -> np.ndarray:
-        return draw_subset(rng, self.recipe.subset_prior, len(self.candidates)) & self.candidates
+        subset = draw_subset(rng, self.recipe.subset_prior, len(self.candidates)) & self.candidates
+        return subset if self.groups is None else diluted(rng, subset, self.groups)
 
     def pseudo_data(self, rng: np.random.Generator, fit: np.ndarray, variance: float) -> np.ndarray:
         """New outcomes from the forest, in the units of y."""

@@ -37,7 +37,7 @@ def option_group(panel: str, **shared: Any) -> Callable[..., Any]:
 _file = option_group("Reading the file")
 _column = option_group("Columns (repeat an option to name several)")
 _output = option_group("Output", dir_okay=False)
-_forest = option_group("The BART model (by default, as ff.Bart.for_selection)")
+_forest = option_group("The BART model (by default, as ff.SoftBart.for_selection)")
 method_option = option_group("Method")
 
 
@@ -86,6 +86,9 @@ class Forest:
     sparse: Annotated[
         bool | None, _forest("A prior that favours few variables.", flag="--sparse/--no-sparse")
     ] = None
+    hard_trees: Annotated[
+        bool, _forest("Hard splits, as over 5,000 rows: quicker, and rougher.", flag="--hard-trees")
+    ] = False
     xbart: Annotated[
         bool, _forest("Grow from the root: approximate, and quicker on many rows.", flag="--xbart")
     ] = False

@@ -94,8 +94,9 @@ def demo(outputs: Outputs, seed: Seed = 0) -> None:
 
 def _first_stage(forest: Forest) -> Any:
     settings = given(vars(forest))
+    kind = ff.Bart if settings.pop("hard_trees") else ff.SoftBart
     if not settings.pop("xbart"):
-        return ff.Bart.for_selection(**settings)
+        return kind.for_selection(**settings)
     if settings.pop("sparse", False):
         raise ValueError("--xbart has no sparsity prior: leave out --sparse.")
     return ff.XBart(likelihood="auto", pool_factors=True, **settings)
@@ -116,5 +117,6 @@ def _select(dataset: "Dataset", outputs: Outputs, seed: int, **options: Any) -> 
         dataset,
         outputs,
         substitutes=result.substitutes,
+        alternatives=result.alternatives,
         variance_drivers=result.variance_drivers,
     )

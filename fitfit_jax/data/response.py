@@ -22,12 +22,21 @@ class ManyClassesError(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The outcome in float64. A binary one is 1 for `classes[1]` and 0 for `classes[0]`."""
+    """The outcome in float64. A binary one is 1 for `classes[1]` and 0 for `classes[0]`.
+
+    `tilt` is how many times more a row of the second class counts in the population than one of
+    the first, though it is no more evidence.
+    """
 
     values: np.ndarray
     outcome: Outcome
     classes: tuple[Any, ...] | None = None
     name: str = "y"
+    tilt: float = 1.0
+
+    def in_population(self, weights: Any) -> np.ndarray:
+        """The rows' weights, with the tilt."""
+        return (1 if weights is None else weights) * self.tilt**self.values
 
     def take(self, rows: Any) -> "Response":
         """Some rows, given as positions, a mask or a slice."""

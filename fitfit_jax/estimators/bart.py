@@ -1,4 +1,4 @@
-"""BART as a regressor and a classifier."""
+"""BART, with hard or soft trees, as a regressor and a classifier."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -12,9 +12,12 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import ManyClassesError, Response, check_weights, encode_response
 from fitfit_jax.estimators.base import TableEstimator
 from fitfit_jax.models.bart.settings import Bart, fit_bart
+from fitfit_jax.models.bart.soft import SoftBart, fit_soft_bart
 
 
 class _BartEstimator(TableEstimator):
+    _fit_forest = staticmethod(fit_bart)
+
     def __init__(
         self,
         *,
@@ -45,7 +48,7 @@ class _BartEstimator(TableEstimator):
 
     def _sample(self, design: Design, response: Response, sample_weight: Any) -> Self:
         weights = check_weights(sample_weight, design.num_rows, "sample_weight")
-        self.posterior_ = fit_bart(design, response, weights=weights, **self._settings())
+        self.posterior_ = self._fit_forest(design, response, weights=weights, **self._settings())
         return self
 
     def _mean(self, X: Any) -> np.ndarray:
@@ -106,3 +109,39 @@ class BartClassifier(ClassifierMixin, _BartEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+class _SoftEstimator(_BartEstimator):
+    _fit_forest = staticmethod(fit_soft_bart)
+
+    def __init__(
+        self,
+        *,
+        num_trees: int = SoftBart.num_trees,
+        num_warmup: int = SoftBart.num_warmup,
+        num_draws: int = SoftBart.num_draws,
+        num_chains: int = SoftBart.num_chains,
+        thin: int = SoftBart.thin,
+        sparse: bool = SoftBart.sparse,
+        likelihood: str | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        # scikit-learn reads the defaults from this signature.
+        super().__init__(
+            num_trees=num_trees,
+            num_warmup=num_warmup,
+            num_draws=num_draws,
+            num_chains=num_chains,
+            thin=thin,
+            sparse=sparse,
+            likelihood=likelihood,
+            random_state=random_state,
+        )
+
+
+class SoftBartRegressor(_SoftEstimator, BartRegressor):
+    """`BartRegressor` with soft trees. The parameters are those of `SoftBart`."""
+
+
+class SoftBartClassifier(_SoftEstimator, BartClassifier):
+    """`BartClassifier` with soft trees. The parameters are those of `SoftBart`."""

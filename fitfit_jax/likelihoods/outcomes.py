@@ -1,5 +1,6 @@
 """The kinds of y, and all that the rest of the library needs to know of each."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import jax
@@ -46,9 +47,9 @@ class Continuous:
         """A row for each observation. `strict` refuses weights that cannot be read so."""
         return rows
 
-    def merged_weight(self, total: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The weight of one row that stands for duplicates, given the sum of theirs."""
-        return total
+    def merged(self, response: Response, total: np.ndarray) -> tuple[Response, np.ndarray]:
+        """y and the weights of rows that stand for duplicates, given the sums of theirs."""
+        return response, total
 
     def errors(self, sigma: np.ndarray | None) -> Errors:
         """Those of an outside model."""
@@ -97,16 +98,11 @@ class Binary(Continuous):
             )
         return rows
 
-    def merged_weight(self, total: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """One, or more for a class that was repeated more: the classes keep their shares."""
-        classes = [np.flatnonzero((total > 0) & (y == label)) for label in (0, 1)]
-        repeats = [total[rows].mean() if len(rows) else np.inf for rows in classes]
-        weights = np.zeros(len(y))
-        for rows in classes:
-            weights[rows] = np.diff(
-                np.linspace(0, total[rows].sum() / min(repeats), len(rows) + 1).round()
-            )
-        return weights
+    def merged(self, response: Response, total: np.ndarray) -> tuple[Response, np.ndarray]:
+        """Each row counts once. A class that was repeated more keeps its share through the tilt."""
+        repeats = [total[(total > 0) & (response.values == label)] for label in (0, 1)]
+        tilt = repeats[1].mean() / repeats[0].mean() if all(map(len, repeats)) else 1
+        return replace(response, tilt=float(tilt)), 1.0 * (total > 0)
 
     def errors(self, sigma: np.ndarray | None) -> Errors:
         return Bernoulli()

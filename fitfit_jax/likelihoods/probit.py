@@ -1,8 +1,8 @@
 """A binary y as the sign of a latent normal (Albert and Chib 1993)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -22,14 +22,21 @@ PROBABILITY_MARGIN = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Bernoulli(Errors):
+    """The odds are `tilt` times those that were fitted (King and Zeng 2001)."""
+
+    tilt: float = 1.0
+
     @property
     def link(self) -> Link:
-        return _normal_cdf
+        return _TiltedProbit(self.tilt)
+
+    def tilted(self, tilt: float) -> Self:
+        return replace(self, tilt=tilt)
 
     def mean(self, predictor: np.ndarray, variance: Any) -> np.ndarray:
         from scipy.special import ndtr
 
-        return ndtr(predictor / np.sqrt(1 + variance))
+        return _tilted(ndtr(predictor / np.sqrt(1 + variance)), self.tilt)
 
     def log_prob(self, y: np.ndarray, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
         return weights * np.log(np.maximum(np.where(y, f, 1 - f), PROBABILITY_MARGIN))
@@ -85,5 +92,13 @@ class Probit(NamedTuple):
         return Bernoulli(), units
 
 
-def _normal_cdf(predictor: Array) -> Array:
-    return lax.erfc(-predictor / 2**0.5) / 2
+@dataclass(frozen=True)
+class _TiltedProbit:
+    tilt: float
+
+    def __call__(self, predictor: Array) -> Array:
+        return _tilted(lax.erfc(-predictor / 2**0.5) / 2, self.tilt)
+
+
+def _tilted(probability: Any, tilt: float) -> Any:
+    return probability if tilt == 1 else tilt * probability / (1 - probability + tilt * probability)

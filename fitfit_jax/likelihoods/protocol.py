@@ -46,6 +46,10 @@ class Errors:
     def chain(self, index: int) -> Self:
         return self if self.sigma is None else replace(self, sigma=self.sigma[[index]])
 
+    def tilted(self, tilt: float) -> Self:
+        """For a population with the `tilt` of a `Response`."""
+        return self
+
     def mean(self, predictor: np.ndarray, variance: Any) -> np.ndarray:
         """The mean of y, where the predictor has a further normal part of this variance."""
         return predictor

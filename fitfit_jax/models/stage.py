@@ -9,14 +9,14 @@ from fitfit_jax.data.response import Outcome, Response
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.adapters.estimator import EstimatorStage
 from fitfit_jax.models.adapters.external import DrawArray, ForeignPosterior, Predictor
-from fitfit_jax.models.bart.settings import Bart
+from fitfit_jax.models.bart.soft import SoftBart
 from fitfit_jax.models.protocol import FirstStage, Posterior
 
 
 def as_first_stage(model: Any) -> FirstStage | None:
-    """The model to fit: BART for None. Gives None if `model` is already fitted."""
+    """The model to fit: soft BART for None. Gives None if `model` is already fitted."""
     if model is None:
-        return Bart.for_selection()
+        return SoftBart.for_selection()
     if isinstance(model, type):
         raise TypeError(f"model is a class; pass an instance, such as {model.__name__}()")
     if isinstance(model, FirstStage):

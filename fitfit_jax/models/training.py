@@ -51,7 +51,7 @@ class Training:
             if repeats.are_duplicates(groups, twins, response.values, counts):
                 rows = first_rows(twins)
                 total = np.bincount(rows, weights, len(rows))
-                weights = OUTCOMES[response.outcome].merged_weight(total, response.values)
+                response, weights = OUTCOMES[response.outcome].merged(response, total)
             elif is_counted and weights.max() > 1 and weights.sum() <= _MOST_EXPANDED:
                 rows = np.where(weights > 0, weights.cumsum() - weights, -1).astype(int)
                 design, response, weights = repeat_rows(design, response, weights)

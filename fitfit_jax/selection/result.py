@@ -33,8 +33,9 @@ class Selection(Displayed):
 
     `distances` is the loss posterior or, for a model with no draws, the losses against its fit.
     `signal` is None if it was not checked, and `diagnostics` if there were no Markov chains.
-    `substitutes` maps each selected variable to those that could replace it. For a binary outcome,
-    probabilities are of `classes[1]`.
+    `substitutes` maps each selected variable to those that could replace it, and `alternatives`
+    are the subsets that one such swap gives, best first. For a binary outcome, probabilities
+    are of `classes[1]`.
     """
 
     posterior: Posterior
@@ -47,6 +48,7 @@ class Selection(Displayed):
     substitutes: dict[str, Names] | None
     classes: tuple | None
     num_merged: int = 0  # rows that only repeated an earlier one
+    alternatives: tuple[Names, ...] | None = None
 
     @property
     def selected(self) -> Names:
@@ -136,15 +138,15 @@ class Selection(Displayed):
         probability: float | None = None,
     ) -> "Selection":
         """The selection under another rule, as in `LossPosterior.choose`. Nothing is refitted, so
-        `substitutes` is None until `with_substitutes` is called."""
+        `substitutes` and `alternatives` are None until `with_substitutes` is called."""
         rule = SizeRule(tolerance, share, probability)
-        return self if rule == self.rule else replace(self, rule=rule, substitutes=None)
+        unknown = replace(self, rule=rule, substitutes=None, alternatives=None)
+        return self if rule == self.rule else unknown
 
     def with_substitutes(self) -> "Selection":
         """This selection with its `substitutes`, which takes a few more surrogate fits."""
-        return replace(
-            self, substitutes=find_substitutes(self.posterior, self.distances, self.rule)
-        )
+        substitutes, alternatives = find_substitutes(self.posterior, self.distances, self.rule)
+        return replace(self, substitutes=substitutes, alternatives=alternatives)
 
     def table(self) -> pd.DataFrame:
         """One row a subset: the columns of `path.table()` and `loss.table()`, and `selected`."""

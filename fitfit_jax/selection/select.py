@@ -66,8 +66,8 @@ def select(
     Args:
         X: Rows x columns: a data frame, an array or lists.
         y: The outcome, binary if it has two values. A fitted `model` does not need it.
-        model: The first stage: `Bart.for_selection()` unless given. It may be another first
-            stage, a scikit-learn estimator, anything fitted that predicts, or draws x points.
+        model: The first stage: `SoftBart.for_selection()` unless given. It may be another
+            first stage, a scikit-learn estimator, anything fitted that predicts, or draws x points.
         outcome: "continuous" or "binary", to overrule what `y` suggests.
         weights: The weight of each row of `X`.
         clusters: A column of `X`, or a label for each row, for rows that belong together. By

@@ -11,8 +11,11 @@ from fitfit_jax.selection.search.cross_fitting import CrossFitter
 _FIRST_TRIES = 2
 
 
-def find_substitutes(draws: Any, loss: LossPosterior, rule: SizeRule) -> dict[str, Names]:
-    """For each variable or group that `rule` selects, those that could replace it, best first.
+def find_substitutes(
+    draws: Any, loss: LossPosterior, rule: SizeRule
+) -> tuple[dict[str, Names], tuple[Names, ...]]:
+    """For each variable or group that `rule` selects, those that could replace it; and the subsets
+    that result. Both come best first.
 
     A substitute leaves the subset almost as likely to be close to the best. The variables most like
     the selected one are tried in growing rounds, until a round finds none.
@@ -20,7 +23,7 @@ def find_substitutes(draws: Any, loss: LossPosterior, rule: SizeRule) -> dict[st
     path, plan = loss.path, loss.path.plan
     position = loss.chosen(rule)
     selected = set(path.subsets[position])
-    needed = rule.level * loss.chances(rule, loss.values)[position]
+    needed = rule.level * max(loss.chances(rule, loss.values)[position], 1 - rule.level)
     members = [c for c in plan.candidates.open if selected.issuperset(c.variables)]
     others = [c for c in plan.candidates.open if selected.isdisjoint(c.variables)]
     associations = Associations(path.sample)
@@ -28,7 +31,7 @@ def find_substitutes(draws: Any, loss: LossPosterior, rule: SizeRule) -> dict[st
 
     found: dict[str, dict[str, float]] = {member.name: {} for member in members}
     untried = {member: associations.look_alikes(member, others) for member in members}
-    count = _FIRST_TRIES
+    count, alternatives = _FIRST_TRIES, {}
     while swaps := [(old, new) for old, alike in untried.items() for new in alike[:count]]:
         subsets = [
             variables_of([*plan.candidates.kept, *(new if c == old else c for c in members)])
@@ -37,9 +40,14 @@ def find_substitutes(draws: Any, loss: LossPosterior, rule: SizeRule) -> dict[st
         values = distances_on(path, draws, fitter.cross_fit(subsets), path.loss)
         hopeful = {}
         chances = loss.chances(rule, values)
-        for (old, new), chance, mean in zip(swaps, chances, values.mean(axis=0), strict=True):
+        means = values.mean(axis=0)
+        for (old, new), subset, chance, mean in zip(swaps, subsets, chances, means, strict=True):
             if chance >= needed:
-                found[old.name][new.name] = mean
+                found[old.name][new.name] = alternatives[subset] = mean
                 hopeful[old] = untried[old][count:]
         untried, count = hopeful, 2 * count
-    return {name: tuple(sorted(means, key=means.__getitem__)) for name, means in found.items()}
+    return {name: _best_first(means) for name, means in found.items()}, _best_first(alternatives)
+
+
+def _best_first(losses: dict) -> tuple:
+    return tuple(sorted(losses, key=losses.__getitem__))

@@ -38,6 +38,12 @@ def answer(result: "Selection") -> str:
 def notes(result: "Selection") -> Iterator[str]:
     if len(result.path.subsets) > 1:
         yield _rule(result)
+    if result.alternatives:
+        count = len(result.alternatives)
+        yield (
+            f"The choice is a near tie: {count:,} other {'subsets do' if count > 1 else 'subset does'} "
+            "about as well, and another seed or sample may give one of those."
+        )
     for name, others in (result.substitutes or {}).items():
         if others:
             yield f"{_joined(others, 'or')} could replace {name} within the tolerance."

@@ -31,12 +31,19 @@ _KINDS_OF_VERSION_1 = {
     "NumPyroPosterior": "numpyro-posterior",
 }
 _NEW_IN_VERSION_2: dict[str, dict[str, Any]] = {
-    "abc-result": {"set_aside": None, "outliers": ()},
+    "abc-result": {"set_aside": None, "outliers": (), "group_codes": None},
     "bart": {"likelihood": None, "pool_factors": False},
-    "bart-posterior": {"clusters": None, "pooled": (), "outliers": (), "design_effects": {}},
+    "bart-posterior": {
+        "clusters": None,
+        "pooled": (),
+        "outliers": (),
+        "design_effects": {},
+        "soft_forests": None,
+    },
     "design": {"clusters": None},
+    "response": {"tilt": 1.0},
     "search-sample": {"level_scores": {}},
-    "selection": {"num_merged": 0},
+    "selection": {"num_merged": 0, "alternatives": None},
     "signal-check": {"is_plain": False},
     "xbart": {"likelihood": None, "pool_factors": False},
 }
@@ -46,8 +53,8 @@ def _from_version_1(name: str, fields: dict[str, Any]) -> Record:
     kind = _KINDS_OF_VERSION_1.get(name) or re.sub("(?<!^)(?=[A-Z])", "-", name).lower()
     if kind == "bart-posterior":
         sigma = fields.pop("sigma")
-        law = "bernoulli-errors" if sigma is None else "normal-errors"
-        fields["errors"] = Record(law, {"sigma": sigma})
+        law = ("bernoulli-errors", {"tilt": 1.0}) if sigma is None else ("normal-errors", {})
+        fields["errors"] = Record(law[0], {"sigma": sigma} | law[1])
     if kind == "loss-posterior":
         gain, sizes = fields.pop("chance_gain"), fields["path"].sizes
         chance = Record("chance", {"gains": gain * sizes, "margins": 0.0 * sizes})

@@ -6,6 +6,7 @@ from jaxtyping import Array, Float, UInt32
 
 from fitfit_jax.runtime.bitsets import Rows, RowValues
 from fitfit_jax.terms.forest.boxes import Snapshot
+from fitfit_jax.terms.forest.soft.draws import SoftSnapshot
 
 Shapes = list[tuple[int, ...]]
 
@@ -30,7 +31,7 @@ class Turn(NamedTuple):
 class Record(NamedTuple):
     """What is stored of a term's state."""
 
-    trees: Snapshot | None
+    trees: Snapshot | SoftSnapshot | None
     values: Any
 
 

@@ -41,6 +41,13 @@ def selected(run):
     return set(json.loads(run.out)["selected"])
 
 
+def test_the_first_stage_is_soft_unless_hard_trees_are_asked_for(fitfit, table):
+    select = ("select", "t.csv", "--target", "y", "--surrogate", "linear", "--num-warmup", 50)
+    for options, kind in [((), ff.SoftBart), (("--hard-trees",), ff.Bart)]:
+        assert fitfit(*select, *options, "--save", kind.__name__).status == 0
+        assert ff.load(kind.__name__).posterior.settings == kind.for_selection(num_warmup=50)
+
+
 def test_xbart_is_a_first_stage_without_a_sparsity_prior(fitfit, table):
     xbart = ("select", "t.csv", "--target", "y", "--surrogate", "linear", "--xbart")
     run = fitfit(*xbart, "--num-trees", 20, "--json")

@@ -13,7 +13,7 @@ SIMULATIONS = {"num_simulations": 200, "share": 0.15}
 
 
 def select_options():
-    return {"model": ff.Bart.for_selection(**CHAINS)}
+    return {"model": ff.SoftBart.for_selection(**CHAINS)}
 
 
 def is_binary(y):

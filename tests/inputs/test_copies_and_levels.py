@@ -120,3 +120,14 @@ def test_rows_that_agree_by_chance_are_not_merged(y):
         "ratings": (X[:, 0] / 10 + 0.2 * rng.normal(size=8000)).round(),
     }[y]
     assert Training.of(*encode_data(X, y), np.ones(8000), ff.Bart()).num_merged == 0
+
+
+def test_a_class_that_was_repeated_gets_the_odds_of_bayes_rule():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((1500, 5)), columns=[*"abcde"])
+    odds = 0.2 * np.where(X.a > 0.5, 2, 0.3)
+    y = rng.random(1500) < odds / (1 + odds)
+    rows = np.repeat(np.arange(1500), 1 + 4 * y)
+    result = ff.select(X.iloc[rows], y[rows])
+    assert result.selected == ("a",)
+    assert np.mean(abs(result.predict(X) - 5 * odds / (1 + 5 * odds))) < 0.06

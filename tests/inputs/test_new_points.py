@@ -21,7 +21,7 @@ def predict(request, awkward, selection):
 
 @pytest.fixture(scope="module")
 def selection(awkward):
-    return ff.select(*awkward[:2], model=ff.Bart.for_selection(**CHAINS))
+    return ff.select(*awkward[:2], model=ff.SoftBart.for_selection(**CHAINS))
 
 
 def test_a_row_predicts_the_same_in_any_company(predict, awkward):

@@ -114,3 +114,15 @@ def test_the_log_likelihood_is_a_density_about_f():
 def test_a_likelihood_that_does_not_suit_is_refused(y, name):
     with pytest.raises(ValueError, match="likelihood must be one of"):
         ff.fit_bart(np.arange(20), y, likelihood=name)
+
+
+def test_a_smooth_spread_under_skew_stays_out_of_the_mean():
+    rng, X, f = table(6)
+    X["c"] = X.c.mask(rng.random(len(X)) < 0.05)
+    spread = 0.3 * np.exp(2 * X.c.fillna(0.5).to_numpy())
+    y = f + spread * (rng.exponential(size=len(f)) - 1)
+    posterior = ff.fit_soft_bart(X[:N], y[:N], likelihood="flexible", num_chains=2)
+    gaps = posterior.predict(X) - f
+    assert abs(gaps[X.c > 0.8].mean() - gaps[X.c < 0.2].mean()) < 0.15
+    variances = posterior.errors.relative_variance(posterior.encode(X))
+    assert np.std(np.log(variances) / 2 - np.log(spread)) < 0.1

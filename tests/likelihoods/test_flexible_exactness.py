@@ -10,9 +10,9 @@ from scipy import special
 
 import fitfit_jax as ff
 from fitfit_jax.data.response import encode_data
-from fitfit_jax.likelihoods.flexible import likelihood, shape, spread
+from fitfit_jax.likelihoods.flexible import likelihood, ramps, shape, spread
 from fitfit_jax.models.bart.problem import Problem
-from fitfit_jax.runtime.bitsets import keep
+from fitfit_jax.runtime.bitsets import keep, to_row_values
 from tests.terms import reference
 
 pytestmark = pytest.mark.usefixtures("on_host")
@@ -39,6 +39,7 @@ def z_scores():
         keys, size, own = jax.random.split(key, 4), state.fit.shape, state.likelihood
         inside = jax.vmap(lambda box: box.rows(model.likelihood.spread.predictors))(own.boxes)
         log_spread = keep(inside, own.boxes.height[:, None, None]).sum(axis=0)
+        log_spread += own.ramps.rise.sum() * to_row_values(ROW % 4 * 4 / 15 - 0.5, 32)
         sd = ROUGH_SIGMA * jnp.exp(log_spread) / weights**0.5
         mixture = shape.Mixture.of(own.shape)
         part = jnp.searchsorted(
@@ -52,10 +53,10 @@ def z_scores():
         data_key, step_key = jax.random.split(key)
         observed = model.observed._replace(y=simulate(data_key, state))
         state = model._replace(observed=observed).step(step_key, state)
-        return state, (state.likelihood.shape, state.likelihood.boxes, state.fit[0, 0])
+        return state, (*state.likelihood[:3], state.fit[0, 0])
 
     keys = jax.random.split(jax.random.key(0), NUM_SWEEPS)
-    shapes, boxes, f = jax.device_get(jax.lax.scan(alternate, model.init(16), keys)[1])
+    shapes, boxes, trends, f = jax.device_get(jax.lax.scan(alternate, model.init(16), keys)[1])
 
     standard = {
         **dict(zip(("tails", "bend", "skew"), (shapes[:, :3] / shape.PRIOR_SD).T, strict=True)),
@@ -63,7 +64,11 @@ def z_scores():
         "f": f / np.sqrt(NUM_TREES * model.terms[-1].prior.leaf_variance),
     }
     num_on = (spread.NUM_BOXES - 1) / (1 + OFF_WEIGHT)
+    odds = ramps.ON_CHANCE / (1 - ramps.ON_CHANCE) / 2  # the factor takes none
+    num_ramps = ramps.NUM_RAMPS * odds / (1 + odds)
     moments = {
+        "ramps": (trends.is_on.sum(axis=1), num_ramps),
+        "rises squared": ((trends.rise**2).sum(axis=1), num_ramps * ramps.RISE_SD**2),
         **{name: (values, 0) for name, values in standard.items()},
         **{f"{name} squared": (values**2, 1) for name, values in standard.items()},
         "wild": (shapes[:, 3], special.digamma(1) - special.digamma(ROWS_PER_WILD)),
@@ -91,7 +96,8 @@ def _without_skew(self, height, whole=spread.Evidence.log_likelihood):
 
 BREAKS = {
     "the spread ignores the skew": (spread.Evidence, "log_likelihood", _without_skew),
-    "no proposal density": (spread, "_log_prior_over_proposal", lambda height, *_: -(height**2)),
+    "no proposal density": (spread, "log_prior_over_proposal", lambda height, *_: -(height**2)),
+    "ramps have no prior": (ramps, "log_prior_over_proposal", lambda rise, *_: -(rise**2)),
     "wild values cost nothing": (likelihood, "wild_density", lambda y: 1 + 0 * y),
 }
 

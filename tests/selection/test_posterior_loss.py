@@ -12,6 +12,7 @@ from scipy.special import expit, rel_entr
 import fitfit_jax as ff
 from fitfit_jax.data.encoder import encode
 from fitfit_jax.losses import as_loss
+from fitfit_jax.selection.loss.chance import Chance
 from fitfit_jax.selection.loss.distances import distances
 from fitfit_jax.selection.loss.rule import chance_gain
 from fitfit_jax.selection.search.sample import Sample
@@ -145,7 +146,7 @@ def test_a_gain_within_chance_is_given_up_unless_it_very_probably_matters(
 ):
     second = np.where(np.arange(100) < num_close, 1.0, 1.6)
     loss = with_losses(path, "rmse", [11, second, *[1.0] * 6], empty=11)
-    loss = replace(loss, chance_gain=chance_gain)
+    loss = replace(loss, chance=Chance(chance_gain * path.sizes, 0 * path.sizes))
     assert len(loss.choose()) == expected
     assert len(loss.choose(probability=0.9)) == len(loss.choose(0.5)) == 2
 

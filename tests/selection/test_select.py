@@ -11,6 +11,7 @@ from matplotlib import pyplot
 
 import fitfit_jax as ff
 from experiments.recovery import SCENARIOS
+from fitfit_jax.selection.loss.chance import Chance
 
 REQUIRED = {"friedman", "binary-columns", "interactions", "noise", "weak"}
 FIVE = {"x1", "x2", "x3", "x4", "x5"}
@@ -171,7 +172,8 @@ def test_the_result_explains_a_variable_left_out_as_chance(plane):
     assert strict.selected == ("a", "b", "c")
     values = strict.loss.values.copy()
     values[::2, 3] += 1
-    result = replace(strict, distances=replace(strict.loss, values=values, chance_gain=2.0))
+    chance = Chance(2.0 * strict.path.sizes, 0 * strict.path.sizes)
+    result = replace(strict, distances=replace(strict.loss, values=values, chance=chance))
     assert (result.selected, round(result.probability, 1)) == (("a", "b", "c"), 0.5)
     assert "Reaching 0.9 would take d too" in result.notes[0]
     assert result.choose(probability=0.9).selected == ("a", "b", "c", "d")

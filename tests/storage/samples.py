@@ -59,6 +59,7 @@ def results():
     labels, y = np.arange(80) // 4, y.mask(y.index == 3, 999)
     model = ff.Bart.for_selection(**short)
     yield "selection-clusters", ff.select(X, y, clusters=labels, model=model, surrogate=ff.Linear())
+    yield "soft", ff.fit_soft_bart(X, y, likelihood="flexible", seed=5, **short)
     yield "abc-clusters", ff.abc_forest(X, y, clusters=labels, num_simulations=100, share=0.2)
 
 

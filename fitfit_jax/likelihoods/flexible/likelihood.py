@@ -13,6 +13,7 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.likelihoods.flexible import shape as shapes
 from fitfit_jax.likelihoods.flexible.benchmark import Tally, benchmarked
 from fitfit_jax.likelihoods.flexible.errors import FlexibleErrors, wild_density
+from fitfit_jax.likelihoods.flexible.ramps import RAMP_BITS, Ramps
 from fitfit_jax.likelihoods.flexible.shape import Mixture, Shape
 from fitfit_jax.likelihoods.flexible.spread import NUM_BOXES, NUM_WORDS, Boxes, Evidence, Spread
 from fitfit_jax.likelihoods.normal import Normal
@@ -33,7 +34,7 @@ from fitfit_jax.terms.protocol import Precision, Shapes, Turn
 # The warm-up starts with the textbook model, so that the trees find what x explains before the
 # errors can excuse it. It frees the spread next, under mild tails: free ones would stand in for it,
 # and with none it would box in single large errors.
-_SPREAD_FROM, _SHAPE_FROM = 0.4, 0.5
+_RAMPS_FROM, _SPREAD_FROM, _SHAPE_FROM = 0.3, 0.4, 0.5
 _EARLY_TEMPER = 0.3  # until then, skew would make chance patterns in the spread look certain
 _ROWS_PER_WILD = 200
 _LEAST_BLUR = 1e-3  # of sd(y)
@@ -43,6 +44,7 @@ _FARTHEST = 1e6  # ranges of y. Beyond, its square could overflow.
 class FlexibleState(NamedTuple):
     shape: Shape
     boxes: Boxes
+    ramps: Ramps
     inverse: RowValues  # of each row's spread
     variance: Float[Array, ""]  # of the errors at a weight of one, averaged over the rows
     weights: RowValues
@@ -94,11 +96,18 @@ class Flexible(NamedTuple):
             zeros + 1 if observed.weights is None else observed.weights + (observed.weights == 0)
         )
         inverse = weights**0.5 / self.rough_sigma
-        start: Any = shapes.MILD_TAILS, Boxes.flat(), inverse, self.rough_sigma**2, weights
+        start: Any = (
+            shapes.MILD_TAILS,
+            Boxes.flat(),
+            Ramps.flat(),
+            inverse,
+            self.rough_sigma**2,
+            weights,
+        )
         return FlexibleState(*start, Tally(zeros, zeros, zeros, zeros))  # type: ignore[call-arg]
 
     def random_shapes(self, observed: Observed) -> Shapes:
-        return [observed.y.shape, (2, 4), (), (NUM_WORDS, NUM_BOXES)]
+        return [observed.y.shape, (2, 4), (), (NUM_WORDS, NUM_BOXES), RAMP_BITS]
 
     def impute(
         self,
@@ -109,7 +118,7 @@ class Flexible(NamedTuple):
         residual: RowValues,
     ) -> tuple[FlexibleState, RowValues, RowValues]:
         """Draw the shape with the components summed out, then the components, then the spread."""
-        row_bits, shape_bits, accept_bits, box_bits = turn.bits
+        row_bits, shape_bits, accept_bits, box_bits, ramp_bits = turn.bits
         fit, counted = target - residual, keep(observed.rows, 1.0)
         error, is_free = (observed.y - fit) * counted, turn.progress >= _SHAPE_FROM
 
@@ -119,7 +128,7 @@ class Flexible(NamedTuple):
             wild = jnp.exp(shape[3]) * wild_density(observed.y) / state.inverse
             return list(itertools.accumulate([wild, *parts]))
 
-        held = jnp.where(turn.progress < _SPREAD_FROM, shapes.NORMAL, shapes.MILD_TAILS)
+        held = jnp.where(turn.progress < _RAMPS_FROM, shapes.NORMAL, shapes.MILD_TAILS)
         old, num_rows = jnp.where(is_free, state.shape, held), size(observed.rows)
         new = shapes.propose(shape_bits, old, num_rows)
         gain = add_up(counted * jnp.log(chances(new)[-1] / chances(old)[-1]))
@@ -142,15 +151,18 @@ class Flexible(NamedTuple):
 
         rows = Evidence(is_tame, precision * (error**2 + self.blur), precision * error * mean)
         rows = Evidence(*(jnp.where(is_free, 1, _EARLY_TEMPER) * part for part in rows))
+        ramps, inverse = state.ramps.update(
+            ramp_bits, self.spread, state.inverse, rows, turn.progress >= _RAMPS_FROM
+        )
         boxes, inverse = self.spread.update(
-            box_bits, state.boxes, state.inverse, rows, turn.progress >= _SPREAD_FROM
+            box_bits, state.boxes, inverse, rows, turn.progress >= _SPREAD_FROM
         )
         given = counted if observed.weights is None else observed.weights
         variance = mixture.variance * add_up(given / inverse**2) / num_rows
         now = Tally(counted, is_tame, fit, 1 / inverse)
         tally = jax.tree.map(lambda old, new: old + (turn.progress >= 1) * new, state.tally, now)
         state = FlexibleState(
-            shape, boxes, inverse, variance, variance * precision * inverse**2, tally
+            shape, boxes, ramps, inverse, variance, variance * precision * inverse**2, tally
         )
         residual = is_tame * (error - mean / inverse)
         return state, fit + residual, residual
@@ -164,7 +176,9 @@ class Flexible(NamedTuple):
         return state
 
     def record(self, state: FlexibleState) -> Any:
-        return state.boxes.as_trees(), Mixture.of(state.shape), jax.nn.sigmoid(state.shape[3])
+        parts = state.boxes.as_trees(), state.ramps.as_trees(self.spread.predictors)
+        log_spread = jax.tree.map(lambda *fields: jnp.concatenate(fields, -1), *parts)
+        return log_spread, Mixture.of(state.shape), jax.nn.sigmoid(state.shape[3])
 
     def observe(self, latent: np.ndarray) -> np.ndarray:
         return latent

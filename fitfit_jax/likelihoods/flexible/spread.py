@@ -159,7 +159,7 @@ def _visit(
         heights = jnp.where(is_on, jnp.stack([old.height, drawn]), 0)
         others = jnp.sum(boxes.num_rules > 0, dtype=jnp.float32) - (old.num_rules > 0)
         odds = (1 + others) / (spread.off_weight + NUM_BOXES - 2 - others) * _DEATH
-        weights = sums.log_likelihood(heights) + _log_prior_over_proposal(
+        weights = sums.log_likelihood(heights) + log_prior_over_proposal(
             heights, prior_sd, centre, scale
         )
         weights = jnp.where(is_on, weights + jnp.log(odds), 0)
@@ -173,7 +173,7 @@ def _visit(
     return kernel_loop(0, 1 + _VISITS, visit, (boxes, inverse))
 
 
-def _log_prior_over_proposal(height: Array, prior_sd: Array, centre: Array, scale: Array) -> Array:
+def log_prior_over_proposal(height: Array, prior_sd: Any, centre: Array, scale: Array) -> Array:
     distance = abs(height - centre) / scale
     logistic = -distance - 2 * jnp.log1p(jnp.exp(-distance)) - jnp.log(scale)
     return -((height / prior_sd) ** 2) / 2 - jnp.log(prior_sd * (2 * np.pi) ** 0.5) - logistic

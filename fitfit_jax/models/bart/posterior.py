@@ -1,11 +1,13 @@
 """Draws from BART's posterior, and f at new points."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from jaxtyping import Array
 
 from fitfit_jax.data.clusters import Clusters
 from fitfit_jax.data.declared_clusters import cluster_labels
@@ -20,6 +22,7 @@ from fitfit_jax.models.summaries import Summaries, in_blocks
 from fitfit_jax.runtime.batching import in_pieces
 from fitfit_jax.terms.forest.boxes import BoxSums
 from fitfit_jax.terms.forest.prediction import draws_at, mean_at
+from fitfit_jax.terms.forest.soft.prediction import SoftForests
 
 _STAND_INS = 32
 
@@ -54,6 +57,7 @@ class BartPosterior(Summaries):
     pooled: tuple[RandomEffects, ...] = ()
     outliers: tuple[Any, ...] = ()
     design_effects: dict[str, float] = field(default_factory=dict)
+    soft_forests: SoftForests | None = None
 
     @property
     def num_chains(self) -> int:
@@ -77,7 +81,7 @@ class BartPosterior(Summaries):
     def predict(self, points: Any, *, clusters: Any = None) -> np.ndarray:
         """The posterior mean of f at each row of a table."""
         design, link = self.encode(points, clusters), self.errors.link
-        if link and (self.clusters or self.pooled):
+        if self.soft_forests or (link and (self.clusters or self.pooled)):
             return in_blocks(lambda block: self.draws_at(block).mean(axis=0), design)
         forests, shift = self._shifted()
         mean = shift + self.scale * mean_at(forests, design, link)
@@ -88,6 +92,34 @@ class BartPosterior(Summaries):
     def draws(self, points: Any, *, clusters: Any = None) -> np.ndarray:
         """Draws of f as (chains * draws) x rows, chain after chain."""
         return self.draws_at(self.encode(points, clusters))
+
+    def mean_function(self) -> Callable[[Array], Array]:
+        """`predict` at one point as a JAX function, for `jax.grad`, `jax.vmap` and optimisers.
+
+        A point has a number for each of `encoder.names`; a factor's is the position of its level,
+        as in `encode(points).values`. It needs soft trees, as hard ones have no slope.
+        """
+        link = self.errors.link
+        if self.soft_forests is None or self.forests.box.size or (link and self.clusters):
+            raise ValueError(
+                "mean_function needs a posterior of soft trees, as from fit_soft_bart. With "
+                "clusters, y must be continuous and no variable may be constant within them."
+            )
+        trees = self.soft_forests.function()
+
+        def mean(point: Array) -> Array:
+            if (point := jnp.asarray(point, float)).shape != (len(self.encoder.names),):
+                raise ValueError(
+                    f"A point has {len(self.encoder.names)} numbers, not shape {point.shape}. "
+                    "For many points, use jax.vmap."
+                )
+            predictor = self.centre + self.scale * (self.forests.constant + trees(point))
+            for effects in self.pooled:
+                level = point[self.encoder.names.index(str(effects.name)), None]
+                predictor += effects.values @ (level == np.arange(len(effects.labels)))
+            return jnp.mean(link(predictor) if link else predictor)
+
+        return mean
 
     def encode(self, points: Any, clusters: Any = None) -> Design:
         """The points, with their clusters numbered as in training where they are named."""
@@ -108,7 +140,7 @@ class BartPosterior(Summaries):
         return replace(design, clusters=Clusters(positions))
 
     def draws_at(self, design: Design) -> np.ndarray:
-        if not (self.clusters or self.pooled):
+        if not (self.clusters or self.pooled or self.soft_forests):
             forests, shift = self._shifted()
             return draws_at(forests, design, self.errors.link, shift, self.scale)
         return self.errors.mean(*self._predictor(design))
@@ -140,20 +172,20 @@ class BartPosterior(Summaries):
     def split_counts(self) -> np.ndarray:
         """The splits on each variable, as chains x draws x variables."""
         width = len(self.encoder.names)
-        draws = self.forests.split_variables(padding=width)
+        draws = self._split_variables()
         counts = np.array([np.bincount(draw, minlength=width + 1)[:width] for draw in draws])
         return counts.reshape(*self.acceptance.shape, width)
 
     def mean_split_counts(self) -> pd.Series:
         """The posterior mean number of splits on each variable, by name."""
         width = len(self.encoder.names)
-        counts = np.bincount(self.forests.split_variables(padding=width).ravel(), minlength=width)
+        counts = np.bincount(self._split_variables().ravel(), minlength=width)
         return pd.Series(counts[:width] / self.acceptance.size, self.encoder.names, name="splits")
 
     @property
     def mean_leaves(self) -> np.ndarray:
         """The mean number of leaves in a tree."""
-        splits = (self.forests.box < len(self.forests.rule)).sum(axis=1)
+        splits = (self._split_variables() < len(self.encoder.names)).sum(axis=1)
         return 1 + splits.reshape(self.acceptance.shape) / self.settings.num_trees
 
     def chain(self, index: int) -> "BartPosterior":
@@ -167,7 +199,7 @@ class BartPosterior(Summaries):
         )
 
     def __repr__(self) -> str:
-        kind = "Approximate BART" if self.is_approximate else "BART"
+        kind = "Approximate " * self.is_approximate + "Soft " * bool(self.soft_forests) + "BART"
         if self.sigma is not None:
             detail = f"sigma {self.sigma.mean():.4g}"
         else:
@@ -177,11 +209,17 @@ class BartPosterior(Summaries):
             f"{self.settings.num_trees} trees on {len(self.encoder.names):,} variables; {detail}"
         )
 
+    def _split_variables(self) -> np.ndarray:
+        """Draws x splits, padded with the number of variables."""
+        forests = [self.forests, *([self.soft_forests.sums] if self.soft_forests else [])]
+        return np.hstack([sums.split_variables(len(self.encoder.names)) for sums in forests])
+
     def _take(self, draws: slice) -> "BartPosterior":
         """With only these draws of the terms."""
         return replace(
             self,
             forests=self.forests.take(draws),
+            soft_forests=self.soft_forests and self.soft_forests.take(draws),
             clusters=self.clusters and self.clusters.take(draws),
             pooled=tuple(effects.take(draws) for effects in self.pooled),
         )
@@ -189,6 +227,8 @@ class BartPosterior(Summaries):
     def _predictor(self, design: Design) -> tuple[np.ndarray, Any]:
         """Draws x rows of the sum of the terms, and the variance of its unknown intercepts."""
         predictor, variance = draws_at(self.forests, design, None, self.centre, self.scale), 0.0
+        if self.soft_forests:
+            predictor += self.scale * self.soft_forests.draws_at(design)
         for effects, positions in self._intercepts(design):
             known, unknown = effects.at(positions)
             predictor, variance = predictor + known, variance + unknown

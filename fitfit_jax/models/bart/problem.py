@@ -13,6 +13,7 @@ from fitfit_jax.mcmc.gibbs import Model, State
 from fitfit_jax.models.bart.terms import terms_of
 from fitfit_jax.runtime.bitsets import pack, padded_words, to_row_values
 from fitfit_jax.runtime.devices import on_cpu
+from fitfit_jax.terms.forest.soft.axes import Axes
 
 _MAX_WEIGHT_RATIO = 1_000_000
 
@@ -23,6 +24,7 @@ class Problem:
 
     model: Model
     units: Units
+    axes: Axes | None = None  # of a soft forest
 
     @classmethod
     def of(
@@ -42,8 +44,10 @@ class Problem:
         num_words = padded_words(design.num_rows)
         relative = to_row_values(weights, num_words) if np.ptp(weights[used]) else None
         observed: Any = to_row_values(y, num_words), pack(used, num_words), relative
-        model = Model(Observed(*observed), likelihood, terms_of(settings, design, y, used, units))
-        return cls(model, units._replace(sigma_unit=units.scale * float(typical_weight) ** 0.5))
+        axes = Axes.learn(design, used) if settings.is_soft else None
+        terms = terms_of(settings, design, y, used, units, axes)
+        units = units._replace(sigma_unit=units.scale * float(typical_weight) ** 0.5)
+        return cls(Model(Observed(*observed), likelihood, terms), units, axes)
 
     @property
     def size(self) -> int:

@@ -1,4 +1,4 @@
-"""Bayesian additive regression trees: the default first stage."""
+"""Bayesian additive regression trees."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Bart(TreeSum):
 
     @classmethod
     def for_selection(cls, **settings: Any) -> "Bart":
-        """The default first stage of `select`, with any `settings` changed.
+        """Hard trees as the first stage of `select`, with any `settings` changed.
 
         A small, sparse forest that learns how far to shrink fits little noise, and so gives
         useless variables little to explain.

@@ -13,26 +13,25 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import check_weights
 from fitfit_jax.likelihoods.protocol import Units
+from fitfit_jax.models.bart.forests import hard_forest, soft_forest
 from fitfit_jax.models.bart.modifiers import modifiers
-from fitfit_jax.runtime.bitsets import padded_words
-from fitfit_jax.terms.forest.binning import bin_predictors
-from fitfit_jax.terms.forest.hard.sweep import HardForest
-from fitfit_jax.terms.forest.prior import Prior
+from fitfit_jax.terms.forest.soft.axes import Axes
 from fitfit_jax.terms.intercepts import Intercepts
 from fitfit_jax.terms.protocol import Term
 
-_FIRST_K, _K_SCALE = 2.0, 10.0  # a learned k starts at the first, and is half-normal a priori
 _POOLED_FROM, _MOST_POOLED = 16, 4
 _LEAST_TREES = 8
 
 
 def terms_of(
-    settings: Any, design: Design, y: np.ndarray, used: np.ndarray, units: Units
+    settings: Any, design: Design, y: np.ndarray, used: np.ndarray, units: Units, axes: Axes | None
 ) -> tuple[Term, ...]:
-    """Those of the pooled factors, that of the clusters if there are any, and the forest."""
+    """Those of the pooled factors, that of the clusters if there are any, and the forest, which
+    is soft if there are `axes` for it."""
     weights = _split_weights(settings.split_weights, design.encoder)
     pooled, scale = pooled_factors(settings, design), units.reach / 2
-    _warn_of_rare_levels(design.without(pooled, "pooled"), settings.min_leaf_size)
+    if axes is None:
+        _warn_of_rare_levels(design.without(pooled, "pooled"), settings.min_leaf_size)
     columns = design.subset(pooled).values.T
     terms: list[Any] = [Intercepts.of(column.astype(np.int32), scale) for column in columns]
     if clusters := design.shared_effects:
@@ -49,12 +48,14 @@ def terms_of(
                 num_trees=min(settings.num_trees, max(tenth, _LEAST_TREES)),
                 min_leaf_size=min(settings.min_leaf_size, tenth),
             )
-            between = _forest(few, design.take(first), units, weights * of_clusters)
+            between = hard_forest(few, design.take(first), units, weights * of_clusters)
             weights = weights * (
                 ~of_clusters | modifiers(design.take(used), y[used], codes[used], of_clusters)
             )
         terms.append(Intercepts.of(codes, scale, between, stores_effects=bool(clusters.labels)))
-    return *terms, _forest(settings, design, units, weights)
+    if axes is None:
+        return *terms, hard_forest(settings, design, units, weights)
+    return *terms, soft_forest(settings, design, units, weights, axes, np.where(used, y, np.nan))
 
 
 def pooled_factors(settings: Any, design: Design) -> list[str]:
@@ -63,27 +64,6 @@ def pooled_factors(settings: Any, design: Design) -> list[str]:
     pairs = zip(design.encoder.variables, weights, strict=True)
     large = [v for v, weight in pairs if weight and len(v.levels) >= _POOLED_FROM]
     return [v.name for v in sorted(large, key=lambda v: -len(v.levels))[:_MOST_POOLED]]
-
-
-def _forest(settings: Any, design: Design, units: Units, weights: np.ndarray) -> HardForest:
-    predictors = bin_predictors(design, padded_words(design.num_rows))
-    variance_at_one = units.reach**2 / settings.num_trees
-    learns_k = isinstance(settings.k, str)
-    weights = np.pad(weights, (0, len(predictors.num_cuts) - len(weights))) * (
-        predictors.num_cuts > 0
-    )
-    values = {
-        "base": settings.base,
-        "power": settings.power,
-        "min_leaf_size": settings.min_leaf_size,
-        "leaf_variance": variance_at_one / (_FIRST_K if learns_k else float(settings.k)) ** 2,
-        "leaf_scale": variance_at_one / _K_SCALE**2 if learns_k else 0,
-        "split_weights": weights,
-    }
-    prior: Any = {name: np.asarray(value, np.float32) for name, value in values.items()}
-    return HardForest(
-        predictors, Prior(**prior), settings.num_trees, settings.sparse and bool(weights.any())
-    )
 
 
 def _split_weights(given: Any, encoder: Encoder) -> np.ndarray:

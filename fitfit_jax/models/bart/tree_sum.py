@@ -24,6 +24,7 @@ from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.terms import pooled_factors
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress
+from fitfit_jax.terms.forest.soft.prediction import SoftForests
 
 MAX_KEPT_TREES = MAX_CELLS // 10
 
@@ -72,6 +73,7 @@ class TreeSum(ABC):
     pool_factors: bool = False
 
     is_approximate: ClassVar[bool] = False
+    is_soft: ClassVar[bool] = False
     _brief_run: ClassVar[tuple[int, int]] = 100, 100  # the most warm-up sweeps and draws
 
     def __post_init__(self) -> None:
@@ -137,13 +139,14 @@ class TreeSum(ABC):
         weights = check_weights(weights, design.num_rows)
         return BartPosterior(
             forests=replace(draws.forests, constant=draws.forests.constant + level),
+            soft_forests=problem.axes and SoftForests(draws.soft, problem.axes),
             clusters=clusters,
             design_effects=design_effects(design, weights, clusters, errors.sigma),
             pooled=tuple(effects),
             outliers=tuple(errors.wild().tolist()),
             centre=units.centre,
             scale=units.scale,
-            errors=errors,
+            errors=errors.tilted(response.tilt),
             warmup_sigma=None if errors.sigma is None else sigma[:, : self.num_warmup],
             least_squares_sigma=None if errors.sigma is None else rough_sigma,
             acceptance=draws.terms[-1].astype(float).reshape(len(chains), -1),
@@ -152,7 +155,7 @@ class TreeSum(ABC):
             classes=response.classes,
             settings=self,
             seed=int(seed),
-            total_weight=float(weights.sum()),
+            total_weight=_effective_size(response, weights),
             is_approximate=self.is_approximate,
         )
 
@@ -189,6 +192,12 @@ def fit_table(
     posterior = model.sample(design, response, weights=weights, seed=seed)
     outliers = row_labels(design.num_rows, X, y)[posterior.errors.wild()]
     return replace(posterior, outliers=tuple(outliers.tolist()))
+
+
+def _effective_size(response: Response, weights: np.ndarray) -> float:
+    """The total weight, less what a tilt costs (Kish 1965)."""
+    counted = response.in_population(weights)
+    return float(counted.sum() ** 2 / response.in_population(counted).sum())
 
 
 def growing_rng(seed: int, index: int) -> np.random.Generator:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fitfit_jax.data.clusters import renumbered
+from fitfit_jax.data.design import Design
 from fitfit_jax.data.repeats import copies, is_table_of_cells
 from fitfit_jax.data.variable import Variable
 from fitfit_jax.losses import Loss
@@ -27,7 +28,7 @@ def chance_on_path(
     posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray, best: int
 ) -> Chance | None:
     """Each step along the path is charged for whichever luck is the greater."""
-    candidates, encoder, shares = path.plan.candidates.open, path.points.encoder, path.sample.shares
+    candidates, encoder = path.plan.candidates.open, path.points.encoder
     if not (one := chance_gain(posterior, loss.name, len(candidates))):
         return None
     log = math.log(2 * max(len(candidates), 1))
@@ -40,14 +41,35 @@ def chance_on_path(
     totals = [sum(multiples.get(name, 0) for name in subset) for subset in path.subsets]
     by_errors = one * np.diff(totals) * _noisiness(posterior, path, np.diff(fits, axis=0))
 
+    if (units := _units(path.points)) is None:
+        return Chance(np.cumsum([0, *by_errors]), np.zeros(len(fits)))
+
     # With few distinct points, one more variable may help the held-out fits by luck alone.
     pointwise = loss(path.target, fits)
-    pulls = _by_unit(path, shares * (pointwise - (pointwise @ shares)[:, None])) * math.sqrt(
-        2 * log
+    by_points, margins = (
+        _error_of_mean(*pair, path.sample.shares, units) * math.sqrt(2 * log)
+        for pair in ((pointwise[:-1], pointwise[1:]), (pointwise, pointwise[[best]]))
     )
-    by_points = np.linalg.norm(np.diff(pulls, axis=0), axis=1)
-    gains = np.cumsum([0, *np.maximum(by_errors, by_points)])
-    return Chance(gains, np.linalg.norm(pulls - pulls[best], axis=1))
+    return Chance(np.cumsum([0, *np.maximum(by_errors, by_points)]), margins)
+
+
+def _error_of_mean(
+    first: np.ndarray, second: np.ndarray, shares: np.ndarray, units: np.ndarray
+) -> np.ndarray:
+    """The standard error of the mean difference in loss, for each pair of subsets x points.
+
+    Where f has a long tail, a few points hold most of any difference, however real. So it is also
+    judged on the roots of the losses, and the surer verdict stands.
+    """
+    found = []
+    for power in (1, 1 / 2):
+        gaps = abs(first) ** power - abs(second) ** power
+        mean = gaps @ shares
+        pulls = [np.bincount(units, row) for row in shares * (gaps - mean[:, None])]
+        found.append((mean, np.array([np.linalg.norm(row) for row in pulls])))
+    (mean, error), (root_mean, root_error) = found
+    agrees = mean * root_mean > 0
+    return np.minimum(error, np.where(agrees, root_error * mean / (root_mean + ~agrees), np.inf))
 
 
 def _multiple(posterior: Any, variables: Iterable[Variable], log: float) -> float:
@@ -72,11 +94,11 @@ def _noisiness(posterior: Any, path: SearchPath, changes: np.ndarray) -> Any:
     return np.maximum(sizes @ variances / (sizes.sum(axis=1) * (shares @ variances) + 1e-300), 1)
 
 
-def _by_unit(path: SearchPath, values: np.ndarray) -> np.ndarray:
-    """Sum subsets x points over the points that were drawn together. Cells are not drawn."""
-    points, units = path.points, copies(path.points)
+def _units(points: Design) -> np.ndarray | None:
+    """Which points were drawn together, if most were. Cells are not drawn."""
+    units = copies(points)
     if is_table_of_cells(points, units):
-        return np.zeros((len(values), 1))
+        return None
     if points.shared_effects is not None:
-        units = renumbered(points.shared_effects.codes)
-    return np.array([np.bincount(units, row) for row in values])
+        return renumbered(points.shared_effects.codes)
+    return units if np.mean(np.bincount(units)[units] > 1) > 1 / 2 else None

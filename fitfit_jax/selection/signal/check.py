@@ -14,6 +14,7 @@ from fitfit_jax.data.columns import ColumnMap
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
 from fitfit_jax.models.bart.settings import Bart
+from fitfit_jax.models.bart.soft import SoftBart
 from fitfit_jax.models.bart.tree_sum import TreeSum
 from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.selection.signal.comparisons import Comparison, comparisons
@@ -75,7 +76,7 @@ def check_signal(
         return SignalCheck(z=0.0, num_rows=0)
     folds = balanced_folds(design, response, weights, num_folds, seed)
     predictions = predict_folds(
-        detector(stage), design, response, folds, weights=weights, seed=seed
+        detector(_sized(stage, design)), design, response, folds, weights=weights, seed=seed
     )
     z = _held_out_z(design, rows, predictions[rows], response, weights, folds[rows])
     # Two similar rows in different folds each help to predict the other, so their product enters
@@ -118,6 +119,7 @@ def sample_for_selection(
     seed: int,
 ) -> Posterior:
     """Settle `k="auto"`, and fit. A learned k shrinks away a signal that no one column shows."""
+    stage = _sized(stage, design)
     if isinstance(stage, TreeSum) and stage.k == "auto":
         signal = signal or _check_trends(design, response, weights, seed)
         if signal.z > _BEYOND_DOUBT and not signal.is_plain:
@@ -130,6 +132,10 @@ def detector(stage: FirstStage) -> FirstStage:
     if not isinstance(stage, Bart):
         return stage.brief()
     return replace(stage.brief(), num_trees=min(stage.num_trees, 20), num_warmup=300, num_draws=300)
+
+
+def _sized(stage: FirstStage, design: Design) -> FirstStage:
+    return stage.for_rows(design.num_rows) if isinstance(stage, SoftBart) else stage
 
 
 def _held_out_z(

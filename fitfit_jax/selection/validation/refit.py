@@ -133,7 +133,8 @@ def fit_subset(
     posterior = None
     if names:
         posterior = sample_for_selection(stage, subset, response, weights=weights, seed=seed)
-    return SubsetFit(posterior, subset.encoder, float(np.average(response.values, weights=weights)))
+    mean = np.average(response.values, weights=response.in_population(weights))
+    return SubsetFit(posterior, subset.encoder, float(mean))
 
 
 def as_path(result: Any) -> SearchPath:

@@ -138,7 +138,7 @@ def validate(
 
     sizes = np.arange(outcomes[0].sizes[0], max(fold.sizes.max() for fold in outcomes) + 1)
     tested = np.concatenate([test for _, test in splits])
-    scored = np.unique(tested)
+    scored, shares = np.unique(tested), response.in_population(weights)
     units = design.clusters and design.clusters.take(scored)
 
     def by_row(losses: list[Any]) -> np.ndarray:
@@ -147,7 +147,7 @@ def validate(
 
     def score(losses: list[Any]) -> Scores:
         constant = by_row([fold.baselines[:1] for fold in outcomes])[0]
-        return Scores.of(measure, by_row(losses), constant, weights[scored], units)
+        return Scores.of(measure, by_row(losses), constant, shares[scored], units)
 
     return Validation(
         names=design.names,
@@ -191,7 +191,7 @@ def _run_fold(
     train, test = split
     points, y = design.take(test), response.values[test]
     design, response, weights = design.take(train), response.take(train), weights[train]
-    plan = SearchPlan.of(design, weights, **search_options)
+    plan = SearchPlan.of(design, response.in_population(weights), **search_options)
     training = Training.of(design, response, weights, stage)
     posterior, signal = fit_first_stage(stage, training, plan, loss, checks_signal)
     result = fit_the_fit(posterior, None, plan, loss, rule, response.classes)

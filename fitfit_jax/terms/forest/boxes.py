@@ -94,6 +94,12 @@ class BoxSums:
         return cls(*distinct.fields(), constant, *terms)
 
     @classmethod
+    def flat(cls, num_draws: int) -> "BoxSums":
+        """Forests of no trees."""
+        none, terms = np.zeros(0, np.int32), np.zeros((num_draws, 0), np.int32)
+        return cls(none, none, none, np.zeros(num_draws), terms, terms.astype(np.float32))
+
+    @classmethod
     def join(cls, parts: Sequence["BoxSums"]) -> "BoxSums":
         """The draws of all the parts, with each box that they share stored once."""
         starts = np.cumsum([0, *(len(part.rule) for part in parts)])

@@ -37,6 +37,8 @@ def draws_at(
 ) -> np.ndarray:
     """Draws x points of `shift + scale * link(sums)`, in float64."""
     check_draws_size(len(sums.constant), design.num_rows)
+    if not sums.box.size and link is None:
+        return np.repeat(shift + scale * sums.constant[:, None], design.num_rows, axis=1)
     draws = np.empty((len(sums.constant), design.num_rows))
 
     def store(rows: slice, columns: slice, values: np.ndarray) -> None:

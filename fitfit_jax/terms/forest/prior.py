@@ -1,10 +1,12 @@
 """The prior of Chipman, George and McCulloch (2010) on trees and leaves."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
+from fitfit_jax.runtime.bitsets import add_up
+from fitfit_jax.runtime.randomness import chi_squared
 from fitfit_jax.terms.forest.rules import Predictors, Rule
 from fitfit_jax.terms.forest.trees import MAX_DEPTH, ByTree, Forest, ancestors, count, depth
 
@@ -27,6 +29,11 @@ class SplitMass(NamedTuple):
 
     held: Int32[Array, " variables"]
     ends: Int32[Array, " variables"]  # the running total
+
+    def variable_at(self, unit: Array) -> Array:
+        """The variable that holds each of these units."""
+        method = "compare_all" if len(self.ends) <= 256 else "scan"
+        return jnp.searchsorted(self.ends[:-1], unit, "right", method=method).astype(jnp.int32)
 
 
 class OpenCuts(NamedTuple):
@@ -83,10 +90,17 @@ def closes(
 
 
 def split_odds(
-    prior: Prior, node: Array, mass_here: Array, mass_left: Array, mass_right: Array
+    prior: Prior, node: Array, mass_here: Any, mass_left: Any, mass_right: Any
 ) -> Float[Array, " trees"]:
     """The prior odds that `node` has two leaves below it, against being a leaf itself."""
     splits = split_probability(prior, depth(node), mass_here)
     left_splits = split_probability(prior, depth(node) + 1, mass_left)
     right_splits = split_probability(prior, depth(node) + 1, mass_right)
     return splits * (1 - left_splits) * (1 - right_splits) / (1 - splits)
+
+
+def draw_leaf_variance(bits: Array, leaf: Array, value: Array, prior: Prior) -> Float[Array, ""]:
+    """A sum of squares over a chi-squared, unless the prior fixes it."""
+    squares = prior.leaf_scale + add_up(value.ravel() ** 2)
+    drawn = squares / chi_squared(bits, 1 + count(leaf > 0).sum(dtype=jnp.float32))
+    return jnp.where(prior.leaf_scale > 0, drawn, prior.leaf_variance)

@@ -65,6 +65,11 @@ def update(
     return Sparsity(log_share, concentration), as_mass(share)
 
 
+def log_concentration_prior(a: Array, num_variables: Array) -> Array:
+    """The log density of log a, but for a constant."""
+    return jnp.log(a) / 2 - 3 / 2 * jnp.log(a + num_variables)
+
+
 def _expected_failures(bits: Array, forest: Forest, mass: SplitMass) -> ByVariable:
     """How often each variable was drawn at nodes that had used it up, given their waiting times."""
     waits = -jnp.log(uniform(bits))
@@ -87,7 +92,7 @@ def _update_concentration(
 
     def log_density(a: Array) -> Array:
         parts = jnp.where(weight > 0, a * weight * log_share - gammaln(a * weight), 0)
-        return gammaln(a) + parts.sum() + jnp.log(a) / 2 - 3 / 2 * jnp.log(a + num_variables)
+        return gammaln(a) + parts.sum() + log_concentration_prior(a, num_variables)
 
     old = sparsity.concentration
     new = old * jnp.exp(3 * normal(bits[0]) / jnp.sqrt(1 + used.sum(dtype=jnp.float32)))

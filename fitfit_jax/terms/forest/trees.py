@@ -87,6 +87,15 @@ def count(values: Array) -> ByTree:
     return jnp.sum(values, axis=-2, dtype=jnp.int32)
 
 
+def nth(flags: SlotFlags, n: ByTree) -> ByTree:
+    """The slot of each tree's n-th flag, from 0. Unrolled, it is one pass over the trees."""
+    seen = slot = jnp.zeros_like(n)
+    for flag in flags:
+        seen += flag
+        slot += seen <= n
+    return slot
+
+
 def num_leaves(forest: Forest) -> ByTree:
     return count(forest.leaf > 0)
 

@@ -14,7 +14,8 @@ from fitfit_jax.runtime.randomness import key_at
 from fitfit_jax.terms.forest.data import Data
 from fitfit_jax.terms.forest.grow.histograms import Bins
 from fitfit_jax.terms.forest.grow.tree import add_fit, grow
-from fitfit_jax.terms.forest.hard.sweep import ForestState, HardForest, draw_leaf_variance
+from fitfit_jax.terms.forest.hard.sweep import ForestState, HardForest
+from fitfit_jax.terms.forest.prior import draw_leaf_variance
 from fitfit_jax.terms.forest.trees import Forest
 from fitfit_jax.terms.protocol import Precision, Shapes, Turn
 

@@ -14,7 +14,7 @@ from fitfit_jax.terms.forest import trees
 from fitfit_jax.terms.forest.prior import OpenCuts, Prior, SplitMass
 from fitfit_jax.terms.forest.rules import Predictors, Rule
 from fitfit_jax.terms.forest.sums import Sums, log_likelihood_ratio
-from fitfit_jax.terms.forest.trees import ByTree, Forest, SlotFlags, Split, count, pick
+from fitfit_jax.terms.forest.trees import ByTree, Forest, Split, count, pick
 
 GROW = PRUNE = 1 / 3  # the other moves change a cut; a single leaf always grows
 CHANGE_REACH = 4  # how many cuts away a change may land
@@ -47,7 +47,7 @@ def propose(
     prunes = ~grows & (uniform(kind_bits) < GROW + PRUNE)
 
     choice = below(node_bits, jnp.where(grows, leaves, num_twigs))
-    twig = jnp.where(grows, 0, _nth(is_twig, choice))
+    twig = jnp.where(grows, 0, trees.nth(is_twig, choice))
     old = jax.tree.map(lambda field: pick(field, twig), forest.split)
     source = jnp.where(grows, choice, old.source)
     node = jnp.where(grows, pick(forest.leaf, choice), old.node)
@@ -115,8 +115,7 @@ def _draw_variable(
     )
     open_before = mass.ends.at[variables].get(mode="promise_in_bounds") - closed_up_to
     unit += count(jnp.where(open_before <= unit, closed, 0))
-    method = "compare_all" if len(mass.ends) <= 256 else "scan"
-    return jnp.searchsorted(mass.ends[:-1], unit, "right", method=method).astype(jnp.int32)
+    return mass.variable_at(unit)
 
 
 def _draw_rule(
@@ -155,12 +154,3 @@ def _prune_over_grow(leaves_before: ByTree, twigs_after: ByTree) -> Array:
 
 def _grow_probability(leaves: ByTree) -> Array:
     return jnp.where(leaves == 1, 1, jnp.float32(GROW))
-
-
-def _nth(flags: SlotFlags, n: ByTree) -> ByTree:
-    """The slot of each tree's n-th flag, from 0. Unrolled, it is one pass over the trees."""
-    seen = slot = jnp.zeros_like(n)
-    for flag in flags:
-        seen += flag
-        slot += seen <= n
-    return slot

@@ -11,17 +11,17 @@ from jax import lax
 from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Float
 
-from fitfit_jax.runtime.bitsets import RowValues, add_up
+from fitfit_jax.runtime.bitsets import RowValues
 from fitfit_jax.runtime.compilation import single_kernel, static_field
 from fitfit_jax.runtime.devices import on_cpu
-from fitfit_jax.runtime.randomness import chi_squared, normal
+from fitfit_jax.runtime.randomness import normal
 from fitfit_jax.terms.forest import sparsity, trees
 from fitfit_jax.terms.forest.boxes import Snapshot
 from fitfit_jax.terms.forest.data import Data
 from fitfit_jax.terms.forest.hard import moves as tree_moves
 from fitfit_jax.terms.forest.hard.backfit import backfit
 from fitfit_jax.terms.forest.hard.dense_backfit import dense_backfit
-from fitfit_jax.terms.forest.prior import Prior, SplitMass, as_mass
+from fitfit_jax.terms.forest.prior import Prior, SplitMass, as_mass, draw_leaf_variance
 from fitfit_jax.terms.forest.rules import Predictors
 from fitfit_jax.terms.forest.sparsity import Sparsity
 from fitfit_jax.terms.forest.trees import Forest
@@ -97,10 +97,3 @@ class HardForest:
 
     def record(self, state: ForestState) -> Record:
         return Record(Snapshot.of(state.forest), state.acceptance)
-
-
-def draw_leaf_variance(bits: Array, leaf: Array, value: Array, prior: Prior) -> Float[Array, ""]:
-    """A sum of squares over a chi-squared, unless the prior fixes it."""
-    squares = prior.leaf_scale + add_up(value.ravel() ** 2)
-    drawn = squares / chi_squared(bits, 1 + trees.count(leaf > 0).sum(dtype=jnp.float32))
-    return jnp.where(prior.leaf_scale > 0, drawn, prior.leaf_variance)

@@ -1,0 +1,1 @@
+"""How right `select` is with its defaults, and how right its "how sure" is."""

@@ -1,0 +1,80 @@
+"""BART with soft splits (Linero and Yang 2018)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from fitfit_jax.data.checks import check_count
+from fitfit_jax.data.response import Outcome
+from fitfit_jax.mcmc.chain import Block, run_chain
+from fitfit_jax.models.bart.posterior import BartPosterior
+from fitfit_jax.models.bart.problem import Problem
+from fitfit_jax.models.bart.settings import Bart, chain_key
+from fitfit_jax.models.bart.tree_sum import TreeSum, fit_table
+
+
+@dataclass(frozen=True)
+class SoftBart(TreeSum):
+    """A sum of trees whose rules send a share of each row either way.
+
+    Each tree learns how gradual its splits are, so the sum can follow both curves and steps.
+    `TreeSum` describes the length of the run and the prior. A sweep visits each tree four times.
+    Every row is partly in every leaf, so `min_leaf_size` does not apply.
+
+    Attributes:
+        sparse: Learn how often to split on each variable, by Linero's (2018) Dirichlet prior.
+        hard_above: On more rows than this, `select`, `refit` and `validate` fit hard trees instead,
+            as `Bart.for_selection` has them. They are several times as fast, and as good there.
+    """
+
+    num_trees: int = 20
+    k: float | Literal["learned", "auto"] = "learned"
+    sparse: bool = True
+    hard_above: int | None = None
+
+    is_soft: ClassVar[bool] = True
+    _brief_run: ClassVar[tuple[int, int]] = 150, 100
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.hard_above is not None:
+            check_count("hard_above", self.hard_above, least=0)
+
+    @classmethod
+    def for_selection(cls, **settings: Any) -> "SoftBart":
+        """The default first stage of `select`, with any `settings` changed."""
+        defaults: dict[str, Any] = {"likelihood": "auto", "pool_factors": True, "hard_above": 5000}
+        return cls(**defaults | settings)
+
+    def for_rows(self, num_rows: int) -> TreeSum:
+        """The model that a selection fits to so many rows. Changed settings carry over."""
+        if self.hard_above is None or num_rows <= self.hard_above:
+            return self
+        usual = vars(SoftBart.for_selection(hard_above=self.hard_above))
+        changed = {n: v for n, v in vars(self).items() if not np.array_equal(v, usual[n])}
+        return Bart.for_selection(**changed)
+
+    def _run_chain(
+        self, problem: Problem, seed: int, index: int, num_sweeps: int
+    ) -> Iterator[Block]:
+        key, state = chain_key(seed, index), problem.initial_state(16)
+        return run_chain(key, problem.model, state, num_sweeps, self.num_warmup)
+
+
+def fit_soft_bart(
+    X: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    clusters: Any = None,
+    outcome: Outcome | None = None,
+    seed: int = 0,
+    **settings: Any,
+) -> BartPosterior:
+    """Sample the posterior of a sum of soft trees: normal errors, or probit for a binary `y`.
+
+    The arguments are those of `fit_bart`, and `settings` are any attributes of `SoftBart`.
+    """
+    return fit_table(SoftBart(**settings), X, y, weights, clusters, outcome, seed)

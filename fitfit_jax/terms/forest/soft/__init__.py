@@ -1,0 +1,1 @@
+"""Trees with soft splits (Linero and Yang 2018)."""

@@ -1,0 +1,57 @@
+"""What share of a row a soft rule sends right."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int32
+
+from fitfit_jax.runtime.indexing import get_at, set_at
+from fitfit_jax.terms.forest.rules import Rule
+
+NUM_CUTS = 1 << 13  # evenly spaced positions: as many as a rule's code has room for
+
+Members = Float[Array, "slots rows"]
+
+
+class Gate(NamedTuple):
+    """A logistic curve in a number. A factor's rule is hard: one level goes right."""
+
+    variable: Int32[Array, "*batch"]
+    centre: Float[Array, "*batch"]
+    slope: Float[Array, "*batch"]
+    reach: Float[Array, "*batch"]  # half the width of a level; zero for a number
+    of_missing: Float[Array, "*batch"]
+
+    @classmethod
+    def of(cls, rule: Rule, bandwidth: Array, num_levels: Array) -> "Gate":
+        """`num_levels` is that of each rule's variable."""
+        levels = jnp.maximum(num_levels, 1).astype(jnp.float32)
+        centre = (rule.cut.astype(jnp.float32) + 0.5) / NUM_CUTS
+        level = (jnp.floor(centre * levels) + 0.5) / levels
+        return cls(
+            rule.variable,
+            jnp.where(num_levels > 0, level, centre),
+            jnp.broadcast_to(0.5 / bandwidth, centre.shape),
+            jnp.where(num_levels > 0, 0.5 / levels, 0),
+            rule.missing_right.astype(jnp.float32),
+        )
+
+    def right(self, columns: Float[Array, "variables rows"]) -> Float[Array, " rows"]:
+        """For one self."""
+        position = get_at(columns, self.variable)
+        is_missing = jnp.isnan(position)
+        gap = jnp.where(is_missing, 0, position - self.centre)
+        smooth = 0.5 + 0.5 * jnp.tanh(gap * self.slope)
+        share = jnp.where(self.reach > 0, (abs(gap) < self.reach).astype(smooth.dtype), smooth)
+        return jnp.where(is_missing, self.of_missing, share)
+
+
+def divide(
+    members: Members, share: Array, source: tuple, slot: tuple, is_root: Array | bool = False
+) -> tuple[Members, Array]:
+    """Move a share of each row from one leaf to a new one, and give the new one's members too."""
+    whole = jnp.where(is_root, 1, get_at(members, *source))
+    # Without the barrier, XLA would copy all the leaves in order to read the old one twice.
+    left, right = lax.optimization_barrier((whole * (1 - share), whole * share))
+    return set_at(set_at(members, left, *source), right, *slot), right

@@ -1,0 +1,134 @@
+"""What a user gets from soft trees."""
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fitfit_jax as ff
+from fitfit_jax.data.response import encode_data
+from fitfit_jax.mcmc.chain import run_chain
+from fitfit_jax.models.bart.problem import Problem
+from fitfit_jax.runtime.bitsets import from_row_values
+from fitfit_jax.terms.forest.soft.axes import Axes
+from fitfit_jax.terms.forest.soft.draws import SoftSums
+from fitfit_jax.terms.forest.soft.prediction import SoftForests
+
+N = 400
+
+
+def mixed(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.random((3 * N, 4)), columns=["curve", "step", "gaps", "idle"])
+    X = X.assign(gaps=X.gaps.mask(rng.random(3 * N) < 0.3), kind=rng.choice([*"abc"], 3 * N))
+    f = np.sin(4 * X.curve) + 2 * (X.step > 0.4) + X.gaps.isna() + 1.5 * (X.kind == "b")
+    return X, f.to_numpy(), rng
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    X, f, rng = mixed(0)
+    return X, f, ff.fit_soft_bart(X[:N], (f + 0.3 * rng.normal(size=3 * N))[:N], num_chains=2)
+
+
+def test_curves_steps_gaps_and_levels_are_all_followed(fitted):
+    X, f, posterior = fitted
+    band = posterior.interval(X[N:], 0.95)
+    assert np.median(abs(band["mean"] - f[N:])) < 0.3 / 5
+    assert np.mean((band.lower <= f[N:]) & (f[N:] <= band.upper)) > 0.85
+    assert posterior.sigma.mean() == pytest.approx(0.3, rel=0.1)
+    assert posterior.mean_split_counts().idxmin() == "idle"
+
+
+def test_a_smooth_function_is_fitted_far_better_than_by_hard_trees():
+    X, y, f, _ = ff.simulate.friedman(3 * N, seed=3)
+    soft, hard = (
+        np.std(fit(X[:N], y[:N], num_chains=2).predict(X[N:]) - f[N:])
+        for fit in (ff.fit_soft_bart, ff.fit_bart)
+    )
+    assert soft < 0.7 * hard
+
+
+def test_the_mean_function_is_predict_and_has_its_slope(fitted):
+    X, _, posterior = fitted
+    mean, points = posterior.mean_function(), posterior.encode(X[:40]).values
+    assert_allclose(jax.vmap(mean)(points), posterior.predict(X[:40]), atol=1e-4)
+    slopes = jax.jit(jax.vmap(jax.grad(mean)))(points)
+    assert np.isfinite(slopes).all()
+    assert np.median(abs(slopes[:, 0] - 4 * np.cos(4 * points[:, 0]))) < 0.4
+    with pytest.raises(ValueError, match="vmap"):
+        mean(points)
+
+
+def test_the_mean_function_holds_the_link_and_pooled_levels():
+    X, f, rng = mixed(1)
+    X["shop"] = rng.choice([*"abcdefghijklmnopqrst"], len(X))
+    y = f + (X.shop < "k") + rng.normal(size=len(f)) > 2.5
+    posterior = ff.fit_soft_bart(X[:N], y[:N], pool_factors=True, num_warmup=50, num_draws=20)
+    means = jax.vmap(posterior.mean_function())(posterior.encode(X[:20]).values)
+    assert_allclose(means, posterior.predict(X[:20]), atol=1e-4)
+    with pytest.raises(ValueError, match="soft trees"):
+        ff.fit_bart(X[:N], y[:N], num_warmup=5, num_draws=5).mean_function()
+
+
+@pytest.mark.usefixtures("on_host")
+def test_stored_trees_give_the_samplers_fit_however_few_slots_it_starts_with():
+    X, f, _ = mixed(2)
+    design, response = encode_data(X[:N], f[:N])
+    problem = Problem.of(ff.SoftBart(num_trees=3), design, response)
+    runs = [
+        list(run_chain(jax.random.key(0), problem.model, problem.initial_state(slots), 40))[-1]
+        for slots in (8, 32)
+    ]
+    for _, records, state in runs:
+        last = SoftSums.of(records.terms[-1].trees, np.array([len(records.variance) - 1]))
+        stored = SoftForests(last, problem.axes).draws_at(design)[0]
+        assert_allclose(stored, from_row_values(state.fit)[:N], atol=1e-4)
+
+
+@pytest.mark.parametrize("X", [np.ones((N, 2)), np.full((N, 1), np.nan)])
+def test_with_nothing_to_split_on_the_fit_is_the_mean(X):
+    y = np.random.default_rng(0).normal(5, 1, N)
+    posterior = ff.fit_soft_bart(X, y, num_warmup=50, num_draws=200)
+    assert_allclose(posterior.predict(X[:2]), y.mean(), atol=0.02)
+    assert not posterior.split_counts.any()
+
+
+def test_a_barred_variable_is_never_split_on(fitted):
+    X, f, _ = fitted
+    posterior = ff.fit_soft_bart(
+        X[:N], f[:N], split_weights={"step": 0}, num_warmup=20, num_draws=20
+    )
+    assert posterior.mean_split_counts()["step"] == 0
+
+
+def test_it_saves_and_exports(fitted, tmp_path):
+    X, _, posterior = fitted
+    ff.save(posterior, tmp_path / "soft")
+    assert_array_equal(ff.load(tmp_path / "soft").draws(X[:9]), posterior.draws(X[:9]))
+    assert posterior.to_arviz(X[:9]).posterior["f"].shape == (2, 500, 9)
+    assert_array_equal(posterior.chain(1).draws(X[:9]), posterior.draws(X[:9])[500:])
+
+
+def test_a_selection_on_many_rows_gets_hard_trees_with_the_changed_settings():
+    model = ff.SoftBart.for_selection(num_chains=3, split_weights=np.ones(2))
+    assert model.for_rows(5000) is model
+    hard = model.for_rows(5001)
+    assert (type(hard), hard.num_chains, hard.num_trees, hard.likelihood) == (
+        ff.Bart,
+        3,
+        50,
+        "auto",
+    )
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(st.floats(-1e30, 1e30) | st.sampled_from([0.0, 1.0]), min_size=3, max_size=80))
+def test_positions_keep_the_order_of_any_numbers(values):
+    values = np.sort(values)
+    axes = Axes.learn(ff.encode(np.column_stack([values, values**0])), np.ones(len(values), bool))
+    positions = axes.place(0, values)
+    assert (np.diff(positions, prepend=0, append=1) >= -1e-12).all()
