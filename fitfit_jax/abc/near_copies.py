@@ -7,7 +7,7 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.runtime.batching import in_pieces
 
 LEAST_CORRELATION = 0.85
-_MOST_ROWS, _BLOCK = 2000, 512
+_LEAST_ROWS, _MOST_ROWS, _BLOCK = 10, 2000, 512
 
 
 def near_copies(design: Design, candidates: np.ndarray) -> np.ndarray:
@@ -15,9 +15,11 @@ def near_copies(design: Design, candidates: np.ndarray) -> np.ndarray:
     pairs = zip(design.encoder.variables, candidates, strict=True)
     numbers = np.flatnonzero([is_open and len(v.levels) <= 2 for v, is_open in pairs])
     rows = np.random.default_rng(0).permutation(design.num_rows)[:_MOST_ROWS]
-    ranks = pd.DataFrame(design.values[np.ix_(rows, numbers)]).rank()
-    ranks = (ranks - ranks.mean()).fillna(0).to_numpy(np.float32)
-    ranks = ranks / np.linalg.norm(ranks, axis=0).clip(1e-30)
+    frame = pd.DataFrame(design.values[np.ix_(rows, numbers)]).rank()
+    ranks = (frame - frame.mean()).fillna(0).to_numpy(np.float32)
+    # Two rare indicators may share their few rows by chance.
+    is_rare = (ranks != np.median(ranks, axis=0)).sum(axis=0) < _LEAST_ROWS
+    ranks = ~is_rare * ranks / np.linalg.norm(ranks, axis=0).clip(1e-30)
     # A pair passes r by chance with probability below (1 - r^2)^(n/2 - 1). Allow 1 % for all pairs.
     by_chance = np.sqrt(1 - (0.02 / (1 + len(numbers)) ** 2) ** (2 / max(len(rows) - 2, 1)))
 

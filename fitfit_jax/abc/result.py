@@ -84,18 +84,19 @@ class AbcResult(InclusionResult):
         inclusion = shares(used)
         return Tally.of_draws(used, subset, np.sqrt(inclusion * (1 - inclusion) / len(used)))
 
-    @property
+    @functools.cached_property
     def groups(self) -> pd.DataFrame:
         """One row for each group of near-copies, indexed by the member that is used most.
 
         `inclusion` is the probability that a forest splits on any of its `variables`.
         """
-        used, rows = self.simulations.used[self.accepted], {}
+        used, names, rows = self.simulations.used[self.accepted], self.encoder.names, {}
         codes = np.zeros(0, int) if self.group_codes is None else self.group_codes
         for code in np.flatnonzero(np.bincount(codes) > 1):
-            is_member = codes == code
-            best = self.inclusion[is_member].fillna(0).idxmax()
-            rows[best] = self._names(is_member), shares(used[:, is_member].any(axis=1)[:, None])[0]
+            members = np.flatnonzero(codes == code)
+            best = members[used[:, members].sum(axis=0).argmax()]
+            inclusion = shares(used[:, members].any(axis=1, keepdims=True))[0]
+            rows[names[best]] = tuple(names[member] for member in members), inclusion
         return pd.DataFrame.from_dict(rows, orient="index", columns=["variables", "inclusion"])
 
     def _is_selected(self) -> np.ndarray:

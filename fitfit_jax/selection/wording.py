@@ -40,13 +40,11 @@ def notes(result: "Selection") -> Iterator[str]:
         yield _rule(result)
     if result.alternatives:
         count = len(result.alternatives)
-        yield (
-            f"The choice is a near tie: {count:,} other {'subsets do' if count > 1 else 'subset does'} "
-            "about as well, and another seed or sample may give one of those."
-        )
-    for name, others in (result.substitutes or {}).items():
-        if others:
-            yield f"{_joined(others, 'or')} could replace {name} within the tolerance."
+        others = f"{count:,} other subsets do" if count > 1 else "another subset does"
+        yield f"The choice is a near tie: {others} about as well, and another seed may differ."
+    for name, found in (result.substitutes or {}).items():
+        if found:
+            yield f"{_joined(found, 'or')} could replace {name} within the tolerance."
     yield from _rows_and_errors(result)
     if result.classes is not None:
         yield f"Predictions are probabilities of {result.classes[1]!r}."

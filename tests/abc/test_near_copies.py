@@ -47,3 +47,9 @@ def test_a_group_enters_as_often_as_one_variable_and_its_members_alike():
 def test_likeness_by_chance_makes_no_group():
     design = ff.encode(np.random.default_rng(0).random((12, 600)))
     assert len(set(near_copies(design, np.ones(600, bool)))) == 600
+
+
+def test_rare_indicators_that_share_a_row_make_no_group():
+    X = np.random.default_rng(0).random((2000, 1000)) < 0.001
+    design = ff.encode(X)
+    assert len(set(near_copies(design, np.ones(1000, bool)))) == 1000

@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import fitfit_jax as ff
 
 SHORT = {"num_warmup": 40, "num_draws": 20, "num_chains": 1}
+SOFT = [ff.SoftBartRegressor(**SHORT), ff.SoftBartClassifier(**SHORT)]
 SELECTORS = [
     ff.FitTheFitSelector(ff.Bart.for_selection(**SHORT), surrogate=ff.Linear()),
     ff.AbcSelector(num_simulations=64, share=0.3),
@@ -47,6 +48,7 @@ def cars():
     [
         ff.BartRegressor(**SHORT),
         ff.BartClassifier(**SHORT),
+        *(pytest.param(soft, marks=pytest.mark.slow) for soft in SOFT),
         *(pytest.param(selector, marks=pytest.mark.slow) for selector in SELECTORS),
     ],
     ids=name,

@@ -21,7 +21,7 @@ def table(seed):
 
 
 def fit(X, y):
-    return ff.fit_bart(X[:N], y[:N], **vars(ff.Bart.for_selection(num_chains=2)))
+    return ff.fit_soft_bart(X[:N], y[:N], **vars(ff.SoftBart.for_selection(num_chains=2)))
 
 
 def rmse(a, b):

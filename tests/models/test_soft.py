@@ -16,6 +16,7 @@ from fitfit_jax.runtime.bitsets import from_row_values
 from fitfit_jax.terms.forest.soft.axes import Axes
 from fitfit_jax.terms.forest.soft.draws import SoftSums
 from fitfit_jax.terms.forest.soft.prediction import SoftForests
+from fitfit_jax.terms.forest.soft.urn import _log_rising
 
 N = 400
 
@@ -132,3 +133,15 @@ def test_positions_keep_the_order_of_any_numbers(values):
     axes = Axes.learn(ff.encode(np.column_stack([values, values**0])), np.ones(len(values), bool))
     positions = axes.place(0, values)
     assert (np.diff(positions, prepend=0, append=1) >= -1e-12).all()
+
+
+def test_rare_values_stand_apart_from_a_common_one():
+    values = np.append(np.zeros(1950), np.random.default_rng(0).lognormal(0, 2, 50))
+    positions = Axes.learn(ff.encode(values[:, None]), values >= 0).place(0, values)
+    assert np.median(positions[1950:]) > 0.4
+
+
+@pytest.mark.parametrize("start", [1e-4, 0.7, 9.9, 10.1, 3e4, 1e9])
+def test_the_urns_rising_factorial_is_accurate_however_large_its_start(start):
+    found = _log_rising(np.float32(start), np.float32(30))
+    assert found == pytest.approx(np.log1p(np.arange(30) / start).sum(), abs=1e-3)

@@ -70,6 +70,8 @@ def test_a_near_copy_is_a_substitute_and_not_selected_with_its_original(result):
     assert set(result.selected) == FIVE
     assert {name: found for name, found in result.substitutes.items() if found} == {"x5": ("near",)}
     assert "near could replace x5 within the tolerance." in result.notes
+    assert [set(subset) for subset in result.alternatives] == [FIVE ^ {"x5", "near"}]
+    assert "near tie: another subset does" in str(result)
 
 
 def test_a_near_copy_that_costs_a_tenth_is_chosen(data, result):
@@ -210,3 +212,12 @@ def test_bad_options_are_refused_before_the_first_stage_runs(data, monkeypatch):
 def test_a_fit_ruled_by_an_outlier_warns_of_it(plane):
     with pytest.warns(ff.SelectionWarning, match="outliers in y"):
         from_draws(plane, plane.draws + 300 * (np.arange(250) == 7))
+
+
+@pytest.mark.parametrize("clusters", [None, np.arange(500) // 5], ids=["rows", "clusters"])
+def test_strong_variables_are_kept_where_a_few_points_hold_most_of_f(clusters):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 5, (500, 8))
+    f = X[:, 0] * X[:, 1] ** 2 / (X[:, 2] * X[:, 3] ** 2)
+    result = ff.select(X, f + 0.3 * f.std() * rng.normal(size=500), clusters=clusters)
+    assert set(result.selected) == {"x1", "x2", "x3", "x4"}

@@ -211,7 +211,7 @@ class BartPosterior(Summaries):
 
     def _split_variables(self) -> np.ndarray:
         """Draws x splits, padded with the number of variables."""
-        forests = [self.forests, *([self.soft_forests.sums] if self.soft_forests else [])]
+        forests: Any = [self.forests, *([self.soft_forests.sums] if self.soft_forests else [])]
         return np.hstack([sums.split_variables(len(self.encoder.names)) for sums in forests])
 
     def _take(self, draws: slice) -> "BartPosterior":

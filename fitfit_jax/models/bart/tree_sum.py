@@ -139,7 +139,7 @@ class TreeSum(ABC):
         weights = check_weights(weights, design.num_rows)
         return BartPosterior(
             forests=replace(draws.forests, constant=draws.forests.constant + level),
-            soft_forests=problem.axes and SoftForests(draws.soft, problem.axes),
+            soft_forests=SoftForests(draws.soft, problem.axes) if problem.axes else None,
             clusters=clusters,
             design_effects=design_effects(design, weights, clusters, errors.sigma),
             pooled=tuple(effects),

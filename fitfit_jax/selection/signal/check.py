@@ -7,6 +7,7 @@ held-out losses with a constant's would miss weak signals, so the tests are on t
 import math
 import operator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,12 @@ def check_signal(
         return SignalCheck(z=0.0, num_rows=0)
     folds = balanced_folds(design, response, weights, num_folds, seed)
     predictions = predict_folds(
-        detector(_sized(stage, design)), design, response, folds, weights=weights, seed=seed
+        detector(sized(stage, design, response, weights)),
+        design,
+        response,
+        folds,
+        weights=weights,
+        seed=seed,
     )
     z = _held_out_z(design, rows, predictions[rows], response, weights, folds[rows])
     # Two similar rows in different folds each help to predict the other, so their product enters
@@ -119,7 +125,7 @@ def sample_for_selection(
     seed: int,
 ) -> Posterior:
     """Settle `k="auto"`, and fit. A learned k shrinks away a signal that no one column shows."""
-    stage = _sized(stage, design)
+    stage = sized(stage, design, response, weights)
     if isinstance(stage, TreeSum) and stage.k == "auto":
         signal = signal or _check_trends(design, response, weights, seed)
         if signal.z > _BEYOND_DOUBT and not signal.is_plain:
@@ -134,8 +140,11 @@ def detector(stage: FirstStage) -> FirstStage:
     return replace(stage.brief(), num_trees=min(stage.num_trees, 20), num_warmup=300, num_draws=300)
 
 
-def _sized(stage: FirstStage, design: Design) -> FirstStage:
-    return stage.for_rows(design.num_rows) if isinstance(stage, SoftBart) else stage
+def sized(stage: FirstStage, design: Design, response: Response, weights: Any) -> FirstStage:
+    """The model for this many observations."""
+    if not isinstance(stage, SoftBart):
+        return stage
+    return stage.for_rows(len(as_observations(design, response, weights)[2]))
 
 
 def _held_out_z(

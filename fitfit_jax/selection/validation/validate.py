@@ -24,6 +24,7 @@ from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit
 from fitfit_jax.selection.search.candidates import Names, named_variables
 from fitfit_jax.selection.search.plan import SearchPlan
+from fitfit_jax.selection.signal.check import sized
 from fitfit_jax.selection.signal.cross_fit import as_observations
 from fitfit_jax.selection.validation.held_out import score_table
 from fitfit_jax.selection.validation.refit import refit as refit_path
@@ -129,6 +130,7 @@ def validate(
     if isinstance(folds, int | np.integer):
         rows = Training.of(design, response, weights, stage)
         design, response, weights = as_observations(rows.design, rows.response, rows.weights)
+    stage = sized(stage, design, response, weights)  # as `select` would have it on all the rows
     measure = outcome_loss(loss, response.outcome)
     splits = as_splits(folds, design, response, weights, seed)
     settings = stage, measure, rule, check_signal, refit, search_options | {"seed": seed}

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
 from fitfit_jax.runtime.bitsets import add_up
-from fitfit_jax.runtime.randomness import chi_squared
+from fitfit_jax.runtime.randomness import chi_squared, uniform
 from fitfit_jax.terms.forest.rules import Predictors, Rule
 from fitfit_jax.terms.forest.trees import MAX_DEPTH, ByTree, Forest, ancestors, count, depth
 
@@ -29,6 +29,11 @@ class SplitMass(NamedTuple):
 
     held: Int32[Array, " variables"]
     ends: Int32[Array, " variables"]  # the running total
+
+    @staticmethod
+    def unit(bits: Array, end: Array) -> Array:
+        """Uniform below `end`, which is too near the range of the bits to take a remainder."""
+        return jnp.minimum((uniform(bits) * end).astype(jnp.int32), end - 1)
 
     def variable_at(self, unit: Array) -> Array:
         """The variable that holds each of these units."""

@@ -108,7 +108,7 @@ def _draw_variable(
     bits: Array, num_open: ByTree, closed: Array, forest: Forest, mass: SplitMass
 ) -> ByTree:
     """Draw a unit of the open mass, step over the closed ones before it, and find its variable."""
-    unit = jnp.minimum((uniform(bits) * num_open).astype(jnp.int32), num_open - 1)
+    unit = mass.unit(bits, num_open)
     variables = forest.split.rule.variable
     closed_up_to = trees.sum_over_splits(
         forest, lambda slot: jnp.where(variables[slot] <= variables, closed[slot], 0)

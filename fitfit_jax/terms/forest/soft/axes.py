@@ -57,7 +57,9 @@ def _line(variable: Variable, values: np.ndarray) -> tuple[np.ndarray, np.ndarra
     ordered = np.sort(values[~np.isnan(values)])
     if not ordered.size or ordered[0] == ordered[-1]:
         return grid, 0 * grid, np.nan if variable.has_missing else 0.0
-    knots = ordered[np.round(grid * (len(ordered) - 1)).astype(int)]
+    # Every other knot is a quantile of the distinct values, lest one common value take them all.
+    pairs = (ordered, grid[::2]), (np.unique(ordered), grid[1::2])
+    knots = np.sort(np.concatenate([v[np.round(q * (len(v) - 1)).astype(int)] for v, q in pairs]))
     ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
     ranks = (ranks - ranks[0]) / (ranks[-1] - ranks[0])
     even = (knots / 2 - knots[0] / 2) / (knots[-1] / 2 - knots[0] / 2)

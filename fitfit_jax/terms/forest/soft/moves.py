@@ -60,7 +60,7 @@ def propose(
     # Steps of many lengths, as a sharp split is pinned down far better than a gentle one.
     step = normal(step_bits) * jnp.exp(-3 * uniform(length_bits) ** 2)
     shifted = split.rule.cut + jnp.round(step * _LONGEST_SHIFT * NUM_CUTS).astype(jnp.int32)
-    variable = offers.variable_at(below(variable_bits, offers.ends[-1]))
+    variable = offers.variable_at(offers.unit(variable_bits, offers.ends[-1]))
     rule = Rule(
         jnp.where(adds, variable, split.rule.variable),
         jnp.where(adds, below(cut_bits >> 8, NUM_CUTS), shifted % NUM_CUTS),

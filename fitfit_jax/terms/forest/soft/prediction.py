@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -104,15 +104,15 @@ class SoftForests:
         rule = Rule.from_code(code)
         is_used = np.bincount(rule.variable[slot > 0], minlength=len(self.axes.knots)) > 0
         variables, numbers = np.flatnonzero(is_used), (is_used.cumsum() - is_used).astype(np.int32)
-        code = rule._replace(variable=numbers[rule.variable]).code()  # type: ignore[arg-type]
+        codes = rule._replace(variable=numbers[rule.variable]).code()  # type: ignore[arg-type]
         num_levels = np.zeros(padded_size(len(variables), least=64), np.int32)
         num_levels[: len(variables)] = self.axes.num_levels[variables]
-        splits = Splits(slot, source, code, np.where(slot > 0, bandwidth, 1), step)  # type: ignore[arg-type]
+        splits = Splits(slot, source, codes, np.where(slot > 0, bandwidth, 1), step)  # type: ignore[arg-type]
         return variables, splits, num_levels, padded_size(int(slot.max()) + 1, least=32)
 
 
 @compiled
-def _add_up(splits: Splits, columns: Array, num_levels: Array, members: Array) -> Array:
+def _add_up(splits: Splits, columns: Any, num_levels: Any, members: Any) -> Array:
     lengths = jnp.sum(splits.slot > 0, axis=1, dtype=jnp.int32)
     return single_kernel(_each_draw)(splits, lengths, columns, num_levels, members)
 

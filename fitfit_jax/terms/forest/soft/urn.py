@@ -55,8 +55,17 @@ class Urn(NamedTuple):
         num_variables = jnp.sum(weights > 0, dtype=jnp.float32)
         old = jnp.where(self.pull > 0, 1 / self.pull, num_variables)
         both = old * jnp.exp(1.5 * normal(bits[0]) * jnp.arange(2, dtype=jnp.float32))
-        shapes = both[:, None, None] * weight
-        rising = is_split * (gammaln(shapes + count) - gammaln(shapes)) / count
-        density = rising.sum(axis=(1, 2)) + gammaln(both) - gammaln(both + self.total)
+        rising = _log_rising(both[:, None, None] * weight, count) * is_split / count
+        density = rising.sum(axis=(1, 2)) - _log_rising(both, self.total)
         density += log_concentration_prior(both, num_variables)
         return 1 / jnp.where(jnp.log(uniform(bits[1])) < density[1] - density[0], both[1], both[0])
+
+
+def _log_rising(start: Array, count: Array) -> Array:
+    """log of start (start + 1) ... (start + count - 1), over start^count.
+
+    For a large start, a difference of log gammas would be rounding alone, and Stirling's is exact.
+    """
+    end = start + count
+    stirling = (end - 0.5) * jnp.log1p(count / start) - count - count / (12 * start * end)
+    return jnp.where(start > 10, stirling, gammaln(end) - gammaln(start) - count * jnp.log(start))
