@@ -145,3 +145,12 @@ def test_rare_values_stand_apart_from_a_common_one():
 def test_the_urns_rising_factorial_is_accurate_however_large_its_start(start):
     found = _log_rising(np.float32(start), np.float32(30))
     assert found == pytest.approx(np.log1p(np.arange(30) / start).sum(), abs=1e-3)
+
+
+@pytest.mark.parametrize("likelihood", ["normal", "flexible"])
+@pytest.mark.parametrize("power", [0, 1], ids=["steps", "line"])
+def test_a_y_with_no_noise_is_fitted_closely(likelihood, power):
+    X = np.random.default_rng(0).integers(5, size=(N, 3))
+    y = X[:, 0] + 2.0 * X[:, 1] if power else (X[:, 0] > 1) + 2.0 * (X[:, 1] > 2)
+    posterior = ff.fit_soft_bart(X, y, likelihood=likelihood, num_chains=2, num_draws=100)
+    assert abs(posterior.predict(X) - y).max() < 0.02 * y.std()

@@ -32,7 +32,7 @@ def benchmarked(units: Units, means: Tally, observed: Observed, skews: np.ndarra
     """Share out the mean residual of the tame rows as the spread goes with the fit.
 
     Under symmetric errors that mean is only noise, so it counts as far as the draws of the skew
-    agree on its sign.
+    agree on its sign, or as the rows fall on one side of the fit beyond chance.
     """
     weights = 1 if observed.weights is None else from_row_values(observed.weights)
     shares = weights * (means.tame >= 1 / 2)
@@ -40,8 +40,10 @@ def benchmarked(units: Units, means: Tally, observed: Observed, skews: np.ndarra
         return units
     shares = shares / shares.sum()
     spread, middle = means.spread * np.sqrt(weights), shares @ means.fit
-    residual, fit = shares @ from_row_values(observed.y) - middle, means.fit - middle
-    residual *= np.sign(skews).mean() ** 2
+    y = from_row_values(observed.y)
+    residual, fit = shares @ y - middle, means.fit - middle
+    lopsided = (shares @ np.sign(y - means.fit)) ** 2 / (shares @ shares)
+    residual *= max(np.sign(skews).mean() ** 2, 1 - 4 / max(lopsided, 4))
     # A fit with hardly any range has no slope to speak of, and must not be stretched into one.
     slope = shares @ (fit * spread) / (shares @ fit**2 + abs(residual) * (shares @ spread))
     stretch = residual * slope / (shares @ spread)

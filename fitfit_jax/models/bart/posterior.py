@@ -82,7 +82,8 @@ class BartPosterior(Summaries):
         """The posterior mean of f at each row of a table."""
         design, link = self.encode(points, clusters), self.errors.link
         if self.soft_forests or (link and (self.clusters or self.pooled)):
-            return in_blocks(lambda block: self.draws_at(block).mean(axis=0), design)
+            # A point's draws are summed in the same order, however many points are beside it.
+            return in_blocks(lambda block: self.draws_at(block).T.copy().mean(axis=1), design)
         forests, shift = self._shifted()
         mean = shift + self.scale * mean_at(forests, design, link)
         for effects, positions in self._intercepts(design):

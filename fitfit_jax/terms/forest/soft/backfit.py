@@ -17,6 +17,9 @@ from fitfit_jax.terms.forest.soft.gates import Gate, divide
 from fitfit_jax.terms.forest.soft.moves import Moves
 from fitfit_jax.terms.forest.soft.urn import Urn
 
+# Of a leaf's own weight. Where y has next to no noise, a smaller ridge would be lost to rounding.
+_LEAST_RIDGE = 1e-5
+
 ByRow = Float[Array, " rows"]
 BySlot = Float[Array, "slots trees"]
 
@@ -109,8 +112,7 @@ class _Turn(NamedTuple):
             def add_entry(j: Array, row: Array) -> Array:
                 product = add_up(weighted * get_at(both.members, side, j))
                 left = product - add_up(row * jnp.where(j == i, row, get_at(root, side, j)))
-                # In exact arithmetic, no pivot is below the ridge.
-                pivot = jnp.sqrt(jnp.maximum(left, 0) + ridge)
+                pivot = jnp.sqrt(jnp.maximum(left, 0) + jnp.maximum(ridge, _LEAST_RIDGE * product))
                 entry = jnp.where(j == i, pivot, left / get_at(root, side, j, j))
                 return jnp.where(slots == j, entry, row)
 
