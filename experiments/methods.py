@@ -17,6 +17,11 @@ def default(X: pd.DataFrame, y: np.ndarray, *, seed: int) -> Any:
     return ff.select(X, y, seed=seed)
 
 
+def hard_trees(X: pd.DataFrame, y: np.ndarray, *, seed: int) -> Any:
+    model = ff.Bart.for_selection(likelihood=None, pool_factors=False)
+    return ff.select(X, y, model=model, seed=seed)
+
+
 def tutorial(X: pd.DataFrame, y: np.ndarray, *, seed: int) -> Any:
     """Forward search by big trees, in sample. The tutorial picks the size by eye; we, by rule."""
     posterior = ff.fit_bart(X, y, seed=seed)
@@ -53,5 +58,5 @@ def permutation(X: pd.DataFrame, y: np.ndarray, *, seed: int) -> Any:
 
 METHODS = {
     method.__name__: method
-    for method in (default, tutorial, abc, sparse_median, lasso, permutation)
+    for method in (default, hard_trees, tutorial, abc, sparse_median, lasso, permutation)
 }

@@ -1,4 +1,4 @@
-"""Selection quality of six methods on fifteen scenarios. Run it again to resume it."""
+"""Selection quality of seven methods on fifteen scenarios. Run it again to resume it."""
 
 import warnings
 from dataclasses import replace
@@ -57,7 +57,7 @@ def plot(summary: pd.DataFrame) -> np.ndarray:
         ax.set_xlabel(label + (", over the default's" if measure == "excess_loss" else ""))
     axes[0].set_yticks(range(len(scenarios)), scenarios)
     axes[0].set_ylim(len(scenarios) - 0.5, -0.5)
-    axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
+    axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=7)
     return axes
 
 
