@@ -30,6 +30,7 @@ class Training:
     response: Response
     weights: np.ndarray
     stands_for: np.ndarray
+    is_merged: bool = False  # whether the weights count duplicates
 
     @classmethod
     def of(cls, design: Design, response: Response, weights: np.ndarray, stage: Any) -> "Training":
@@ -47,8 +48,9 @@ class Training:
         is_counted = not (weights % 1).any()
         counts = weights if is_counted else 1.0 * (weights > 0)
 
+        is_merged = False
         if isinstance(stage, TreeSum) and not (is_cells and twins.max() == groups.max()):
-            if repeats.are_duplicates(groups, twins, response.values, counts):
+            if is_merged := repeats.are_duplicates(groups, twins, response.values, counts):
                 rows = first_rows(twins)
                 total = np.bincount(rows, weights, len(rows))
                 response, weights = OUTCOMES[response.outcome].merged(response, total)
@@ -57,7 +59,21 @@ class Training:
                 design, response, weights = repeat_rows(design, response, weights)
         if design.clusters is None and not is_cells:
             design = replace(design, clusters=_clusters_of_copies(design, weights > 0))
-        return cls(design, response, weights, rows)
+        return cls(design, response, weights, rows, is_merged)
+
+    def weights_for(self, stage: Any, seed: int) -> np.ndarray:
+        """A row that stands for w duplicates may be the mean of w observations, or just one.
+
+        Its error variance then goes as 1 / w, or not at all. The errors of a brief fit say which.
+        """
+        used = self.weights > 0
+        if not (self.is_merged and np.ptp(self.weights[used])):
+            return self.weights
+        even = used * self.weights[used].mean()
+        pilot = stage.brief().sample(self.design, self.response, weights=even, seed=seed)
+        errors = self.response.values[used] - pilot.predict(self.design.take(used))
+        slope = np.polyfit(np.log(self.weights[used]), np.log(errors**2 + 1e-300), 1)[0]
+        return self.weights if slope < -1 / 2 else even
 
     @property
     def num_merged(self) -> int:

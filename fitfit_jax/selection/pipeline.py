@@ -13,7 +13,7 @@ from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.plan import SearchPlan
 from fitfit_jax.selection.search.run import compiling_ahead, run_search
-from fitfit_jax.selection.signal.check import SignalCheck, check_signal, sample_for_selection
+from fitfit_jax.selection.signal.check import SignalCheck, check_signal, sample_for_selection, sized
 
 
 def fit_first_stage(
@@ -25,7 +25,8 @@ def fit_first_stage(
 ) -> tuple[Posterior, SignalCheck | None]:
     """Step 1, and the check that it has anything to find."""
     design, response = training.design, training.response
-    shared: dict[str, Any] = {"weights": training.weights, "seed": plan.seed}
+    weights = training.weights_for(sized(stage, design, response, training.weights), plan.seed)
+    shared: dict[str, Any] = {"weights": weights, "seed": plan.seed}
     with compiling_ahead(plan, loss):
         signal = check_signal(stage, design, response, **shared) if checks_signal else None
         return sample_for_selection(stage, design, response, signal, **shared), signal

@@ -131,3 +131,13 @@ def test_a_class_that_was_repeated_gets_the_odds_of_bayes_rule():
     result = ff.select(X.iloc[rows], y[rows])
     assert result.selected == ("a",)
     assert np.mean(abs(result.predict(X) - 5 * odds / (1 + 5 * odds))) < 0.06
+
+
+@pytest.mark.parametrize("are_means", [True, False])
+def test_counts_are_precisions_only_if_the_errors_shrink_with_them(are_means):
+    rng = np.random.default_rng(0)
+    X, counts = rng.random((400, 3)), rng.integers(1, 9, 400).astype(float)
+    y = 3 * X[:, 0] + rng.normal(size=400) / counts ** (are_means / 2)
+    stage = ff.SoftBart.for_selection()
+    weights = Training.of(*encode_data(X, y), counts, stage).weights_for(stage, seed=0)
+    np.testing.assert_allclose(weights, counts if are_means else counts.mean())

@@ -221,3 +221,21 @@ def test_strong_variables_are_kept_where_a_few_points_hold_most_of_f(clusters):
     f = X[:, 0] * X[:, 1] ** 2 / (X[:, 2] * X[:, 3] ** 2)
     result = ff.select(X, f + 0.3 * f.std() * rng.normal(size=500), clusters=clusters)
     assert set(result.selected) == {"x1", "x2", "x3", "x4"}
+
+
+@pytest.mark.parametrize(("fluke", "expected"), [(0.0, 4), (1.0, 3)])
+def test_a_gain_that_is_a_fluke_selects_nothing_more(plane, fluke, expected):
+    loss = from_draws(plane).loss
+    sizes, values = loss.path.sizes, loss.values.copy()
+    values[:, sizes <= 3] = np.sqrt(values[:, sizes <= 3] ** 2 + 1)
+    lucky = replace(loss, values=values, chance=Chance(0 * sizes, fluke * (sizes > 3)))
+    assert len(lucky.choose()) == expected
+
+
+def test_what_the_forest_ignores_gains_only_by_flukes():
+    X, y, *_ = ff.simulate.linear(300, 4, coefficients=(3, 2), noise=0.3)
+    posterior = ff.fit_soft_bart(X, y, split_weights=[1, 1, 0, 0], num_chains=1)
+    path = ff.search(X, posterior, method="forward", surrogate=ff.Linear())
+    shifts = np.array([0, 0, 1, 0.5, 0])[:, None]
+    flukes = ff.posterior_loss(posterior, path, fits=path.fits + shifts).chance.flukes
+    np.testing.assert_allclose(flukes, [0, 0, 0, 0.75, 1], atol=0.01)

@@ -199,6 +199,10 @@ class BartPosterior(Summaries):
             **{name: values[[index]] for name, values in arrays.items() if values is not None},
         )
 
+    def thinned(self, most: int) -> "BartPosterior":
+        """For a quicker `predict`: at most so many of the draws of f, evenly spaced."""
+        return self._take(slice(None, None, -(-self.acceptance.size // most)))
+
     def __repr__(self) -> str:
         kind = "Approximate " * self.is_approximate + "Soft " * bool(self.soft_forests) + "BART"
         if self.sigma is not None:

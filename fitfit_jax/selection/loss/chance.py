@@ -1,33 +1,31 @@
-"""What useless variables could gain by luck: that of the errors, and that of the points."""
+"""What useless variables could gain by luck: that of the errors, and that of the surrogates."""
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fitfit_jax.data.clusters import renumbered
-from fitfit_jax.data.design import Design
-from fitfit_jax.data.repeats import copies, is_table_of_cells
 from fitfit_jax.data.variable import Variable
 from fitfit_jax.losses import Loss
 from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.selection.loss.rule import chance_gain
 from fitfit_jax.selection.search.path import SearchPath
 
+_ENOUGH_DRAWS = 250
+
 
 class Chance(NamedTuple):
-    """For each subset of a path: how far luck might have lowered its mean squared error or KL, and
-    how far other points of the same kind might move its loss from the best subset's."""
+    """For each subset of a path, how far luck lowered its mean squared error or KL: `gains` is what
+    that of the errors might have done, and `flukes` what that of its surrogate must have."""
 
     gains: np.ndarray
-    margins: np.ndarray
+    flukes: np.ndarray
 
 
-def chance_on_path(
-    posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray, best: int
-) -> Chance | None:
-    """Each step along the path is charged for whichever luck is the greater."""
+def chance_on_path(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray) -> Chance | None:
+    """None if the model does not say how large its errors are."""
     candidates, encoder = path.plan.candidates.open, path.points.encoder
     if not (one := chance_gain(posterior, loss.name, len(candidates))):
         return None
@@ -41,35 +39,27 @@ def chance_on_path(
     totals = [sum(multiples.get(name, 0) for name in subset) for subset in path.subsets]
     by_errors = one * np.diff(totals) * _noisiness(posterior, path, np.diff(fits, axis=0))
 
-    if (units := _units(path.points)) is None:
-        return Chance(np.cumsum([0, *by_errors]), np.zeros(len(fits)))
-
-    # With few distinct points, one more variable may help the held-out fits by luck alone.
-    pointwise = loss(path.target, fits)
-    by_points, margins = (
-        _error_of_mean(*pair, path.sample.shares, units) * math.sqrt(2 * log)
-        for pair in ((pointwise[:-1], pointwise[1:]), (pointwise, pointwise[[best]]))
-    )
-    return Chance(np.cumsum([0, *np.maximum(by_errors, by_points)]), margins)
+    return Chance(np.cumsum([0, *by_errors]), _flukes(posterior, path, loss, fits))
 
 
-def _error_of_mean(
-    first: np.ndarray, second: np.ndarray, shares: np.ndarray, units: np.ndarray
-) -> np.ndarray:
-    """The standard error of the mean difference in loss, for each pair of subsets x points.
+def _flukes(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray) -> np.ndarray:
+    """A surrogate may do better for a variable that the fit ignores, if only by erring elsewhere.
 
-    Where f has a long tail, a few points hold most of any difference, however real. So it is also
-    judged on the roots of the losses, and the surer verdict stands.
+    Shuffling the variables outside a subset moves the fit, in mean square, by about twice what
+    they could add to it, or by more if they are correlated with it. Gains beyond that are flukes.
     """
-    found = []
-    for power in (1, 1 / 2):
-        gaps = abs(first) ** power - abs(second) ** power
-        mean = gaps @ shares
-        pulls = [np.bincount(units, row) for row in shares * (gaps - mean[:, None])]
-        found.append((mean, np.array([np.linalg.norm(row) for row in pulls])))
-    (mean, error), (root_mean, root_error) = found
-    agrees = mean * root_mean > 0
-    return np.minimum(error, np.where(agrees, root_error * mean / (root_mean + ~agrees), np.inf))
+    if not isinstance(posterior, BartPosterior):
+        return np.zeros(len(fits))
+    points, shares, few = path.points, path.sample.shares, posterior.thinned(_ENOUGH_DRAWS)
+    donors = np.random.default_rng(0).choice(points.num_rows, points.num_rows, p=shares)
+    whole, shuffled = few.predict(points), points.take(donors).values
+    moves = []
+    for subset in path.subsets[:-1]:
+        values = np.where(np.isin(points.names, subset), points.values, shuffled)
+        moves.append(loss(whole, few.predict(replace(points, values=values))) @ shares)
+    losses = np.asarray(loss(path.target, fits)) @ shares
+    floors = np.maximum.accumulate([0, *(losses[:-1] - moves)])
+    return np.maximum(floors - losses, 0)
 
 
 def _multiple(posterior: Any, variables: Iterable[Variable], log: float) -> float:
@@ -92,13 +82,3 @@ def _noisiness(posterior: Any, path: SearchPath, changes: np.ndarray) -> Any:
     variances, shares = posterior.errors.relative_variance(path.points), path.sample.shares
     sizes = changes**2 * shares
     return np.maximum(sizes @ variances / (sizes.sum(axis=1) * (shares @ variances) + 1e-300), 1)
-
-
-def _units(points: Design) -> np.ndarray | None:
-    """Which points were drawn together, if most were. Cells are not drawn."""
-    units = copies(points)
-    if is_table_of_cells(points, units):
-        return None
-    if points.shared_effects is not None:
-        return renumbered(points.shared_effects.codes)
-    return units if np.mean(np.bincount(units)[units] > 1) > 1 / 2 else None

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from fitfit_jax.data.display import Displayed
-from fitfit_jax.likelihoods.normal import even_normals
 from fitfit_jax.likelihoods.outcomes import outcome_of_loss
 from fitfit_jax.losses import Loss, LossLike, as_loss, loss_label
 from fitfit_jax.models.adapters.external import checked_values
@@ -77,16 +76,13 @@ class LossPosterior(Displayed):
         that allows for chance steps back over variables that gain only what luck could, but never
         to a subset that is very probably not close to the best.
         """
-        chances = self.chances(rule, self.values)
-        first = int(np.argmax(chances >= rule.level))
         if not (rule.allows_for_chance and self.chance):
-            return first
-        power, means = 2 if self.name == "rmse" else 1, self.values.mean(axis=0)
-        charged = np.mean(self.values**power, axis=0) + self.chance.gains
-        margins = self.chance.margins / np.maximum(means + means[self.best], 1e-300) ** (power - 1)
-        chances = self.chances(
-            rule, self.values + margins * even_normals(len(self.values))[:, None]
-        )
+            return int(np.argmax(self.chances(rule, self.values) >= rule.level))
+        power = 2 if self.name == "rmse" else 1
+        fair = replace(self, values=(self.values**power + self.chance.flukes) ** (1 / power))
+        chances = fair.chances(rule, fair.values)
+        first = int(np.argmax(chances >= rule.level))
+        charged = np.mean(fair.values**power, axis=0) + self.chance.gains
         is_possible = np.append(chances[:first] >= 1 - rule.level, True)
         return int(np.where(is_possible, charged[: first + 1], np.inf).argmin())
 
@@ -174,7 +170,7 @@ def posterior_loss(
     constant = path.constant if measure == path.loss else path.sample.best_constant(measure)
     every = np.vstack([path.target, np.full(len(path.target), constant), fits])
     values = distances_on(path, draws, every, measure)
-    chance = chance_on_path(draws, path, measure, fits, int(values[:, 2:].mean(axis=0).argmin()))
+    chance = chance_on_path(draws, path, measure, fits)
     return LossPosterior(path, measure.name, values[:, 2:], values[:, 0], values[:, 1], chance)
 
 

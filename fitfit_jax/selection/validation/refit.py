@@ -23,7 +23,7 @@ from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.path import SearchPath
-from fitfit_jax.selection.signal.check import sample_for_selection
+from fitfit_jax.selection.signal.check import sample_for_selection, sized
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,7 +109,8 @@ def refit(
     design, response = encode_data(table, y, outcome=path.outcome)
     check_aligned(X, weights, "weights")
     rows = Training.of(design, response, check_weights(weights, design.num_rows), stage)
-    fit = partial(fit_subset, stage, rows.design, rows.response, weights=rows.weights, seed=seed)
+    weights = rows.weights_for(sized(stage, rows.design, rows.response, rows.weights), seed)
+    fit = partial(fit_subset, stage, rows.design, rows.response, weights=weights, seed=seed)
     with progress("Refitting subsets", len(path.subsets)) as advance:
         models = spread(fit, path.subsets, executor=executor, on_result=lambda _: advance(1))
     return Refits(path, tuple(models), response.classes)
