@@ -183,6 +183,14 @@ class BartPosterior(Summaries):
         counts = np.bincount(self._split_variables().ravel(), minlength=width)
         return pd.Series(counts[:width] / self.acceptance.size, self.encoder.names, name="splits")
 
+    def inclusion(self) -> pd.Series:
+        """The share of the draws that use each variable. All use a pooled factor."""
+        width = len(self.encoder.names)
+        is_used = np.zeros((self.acceptance.size, width + 1), bool)
+        np.put_along_axis(is_used, self._split_variables(), True, axis=1)
+        shares = pd.Series(is_used[:, :-1].mean(axis=0), self.encoder.names, name="inclusion")
+        return shares.mask(shares.index.isin([effects.name for effects in self.pooled]), 1.0)
+
     @property
     def mean_leaves(self) -> np.ndarray:
         """The mean number of leaves in a tree."""
