@@ -42,7 +42,7 @@ def test_curves_steps_gaps_and_levels_are_all_followed(fitted):
     assert np.mean((band.lower <= f[N:]) & (f[N:] <= band.upper)) > 0.85
     assert posterior.sigma.mean() == pytest.approx(0.3, rel=0.1)
     assert posterior.mean_split_counts().idxmin() == "idle"
-    assert_allclose(posterior.inclusion(), (posterior.split_counts > 0).mean(axis=(0, 1)))
+    assert_allclose(posterior.split_inclusion, (posterior.split_counts > 0).mean(axis=(0, 1)))
 
 
 def test_a_smooth_function_is_fitted_far_better_than_by_hard_trees():

@@ -183,7 +183,8 @@ class BartPosterior(Summaries):
         counts = np.bincount(self._split_variables().ravel(), minlength=width)
         return pd.Series(counts[:width] / self.acceptance.size, self.encoder.names, name="splits")
 
-    def inclusion(self) -> pd.Series:
+    @property
+    def split_inclusion(self) -> pd.Series:
         """The share of the draws that use each variable. All use a pooled factor."""
         width = len(self.encoder.names)
         is_used = np.zeros((self.acceptance.size, width + 1), bool)

@@ -38,7 +38,7 @@ def chance_on_path(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarra
     }
     if isinstance(posterior, BartPosterior) and posterior.clusters:
         # Surrogates of clustered points are erratic, so a gain counts as far as the forest agrees.
-        inclusion = posterior.inclusion().clip(lower=0.01)
+        inclusion = posterior.split_inclusion.clip(lower=0.01)
         multiples = {name: charge / inclusion.get(name, 1) for name, charge in multiples.items()}
     totals = [sum(multiples.get(name, 0) for name in subset) for subset in path.subsets]
     by_errors = one * np.diff(totals) * _noisiness(posterior, path, np.diff(fits, axis=0))
