@@ -66,7 +66,7 @@ def simulations():
         gap = ks_2samp(result.discrepancies, discrepancies)
         notes.append(f"KS distance to {package} {gap.statistic:.3f} (p = {gap.pvalue:.1g})")
     work = "ABC, 1,000 simulations, 500 x 100, per core"
-    return Row(work, spent, peers, must=5, goal=10, note="; ".join(notes))
+    return Row(work, spent, peers, must=7, goal=15, note="; ".join(notes))
 
 
 ROWS = {"abc": simulations}

@@ -80,7 +80,7 @@ def losses() -> Row:
     np.testing.assert_allclose(ff.posterior_loss(draws, path).values, loop(), rtol=1e-9)
     ours = warm_seconds(lambda: ff.posterior_loss(draws, path), repeats=7)
     work = "Losses, 6,000 draws x 5,000 points x 9 subsets"
-    return Row(work, ours, {"NumPy loop": warm_seconds(loop)}, must=10, goal=30, note="float64")
+    return Row(work, ours, {"NumPy loop": warm_seconds(loop)}, must=15, goal=30, note="float64")
 
 
 def friedman_analysis() -> Row:
@@ -90,7 +90,7 @@ def friedman_analysis() -> Row:
     (peer,) = run_r(R_STEPS + R_FRIEDMAN, *files)
     work = "The tutorial's Friedman analysis, new process, empty cache"
     note = "BART, backward and forward search, losses"
-    return Row(work, ours, {"dbarts + rpart": peer}, must=3, goal=6, note=note)
+    return Row(work, ours, {"dbarts + rpart": peer}, must=5, goal=10, note=note)
 
 
 def cars_command(*, is_first: bool) -> Row:
@@ -100,8 +100,8 @@ def cars_command(*, is_first: bool) -> Row:
         runs = [in_new_process(cache, *command) for _ in range(1 if is_first else 2)]
     peers = {"R BART + rpart": cars_in_r()}
     if is_first:
-        return Row("`fitfit select` on the cars, first run", runs[0], peers, must=1, goal=2)
-    return Row("`fitfit select` on the cars, later runs", runs[1], peers, must=3, goal=5)
+        return Row("`fitfit select` on the cars, first run", runs[0], peers, must=2, goal=4)
+    return Row("`fitfit select` on the cars, later runs", runs[1], peers, must=4, goal=10)
 
 
 @functools.cache

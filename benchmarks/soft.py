@@ -14,7 +14,7 @@ NUM_ROWS, NUM_NEW, NUM_SWEEPS, NUM_SAMPLES = 500, 200, 2000, 3
 
 SOFTBART = """
 old <- 1:500; set.seed(1)
-run <- SoftBart::Opts(num_burn = n[1], num_save = n[1], num_print = 1e9)
+run <- SoftBart::Opts(num_burn = n[1], num_save = n[2], num_print = 1e9)
 t <- elapsed(f <- SoftBart::softbart(x[old, ], y[old], x[-old, ], opts = run, verbose = FALSE))
 cat("", t, t(f$y_hat_test), fill = 1e9)
 """
@@ -37,7 +37,7 @@ def compare() -> np.ndarray:
     for seed in range(NUM_SAMPLES):
         X, y, f, _ = ff.simulate.friedman(NUM_ROWS + NUM_NEW, 20, seed=seed)
         X, f = X.to_numpy(), f[NUM_ROWS:]
-        peer, *theirs = run_dbarts(SOFTBART, X, y, NUM_SWEEPS)
+        peer, *theirs = run_dbarts(SOFTBART, X, y, NUM_SWEEPS, NUM_SWEEPS)
 
         def draws(X: np.ndarray = X, y: np.ndarray = y) -> np.ndarray:
             run = {"num_warmup": length, "num_draws": length, "num_chains": 1}

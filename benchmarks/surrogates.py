@@ -55,8 +55,8 @@ def one_surrogate() -> Row:
         "One surrogate, 4,000 points, at no lower held-out R²",
         warm_seconds(lambda: ours(True), 15),
         {"scikit-learn boosting": warm_seconds(boosting, 5)},
-        must=5,
-        goal=10,
+        must=15,
+        goal=30,
         note=f"The quick fit: R² {quick:.3f} against {peer:.3f}. The full fit reaches {full:.3f} "
         f"in {warm_seconds(lambda: ours(False), 15):.2g} s.",
     )
@@ -82,7 +82,7 @@ def big_tree() -> Row:
         "rpart": run_r(R_STEPS + R_FORWARD, reference_file("friedman_fit.csv"))[0],
     }
     work = "Big-tree forward search, 5,000 x 10, one core"
-    return Row(work, _on_one_core(lambda: warm_seconds(ours)), peers, must=1.5, goal=2)
+    return Row(work, _on_one_core(lambda: warm_seconds(ours)), peers, must=3, goal=6)
 
 
 def all_subsets() -> Row:
