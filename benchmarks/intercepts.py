@@ -36,7 +36,7 @@ def intercepts() -> Row:
         return ff.fit_bart(X, y, clusters=cluster, **length, **prior)
 
     def z(*both: np.ndarray) -> float:
-        """The error comes from the spread between chains, as no one chain shows its slowest mode."""
+        """The error comes from the spread between chains: one alone hides its slowest mode."""
         means = [draws.reshape(NUM_CHAINS, -1).mean(axis=1) for draws in both]
         error = np.sqrt(sum(each.var(ddof=1) for each in means) / NUM_CHAINS)
         return (means[0].mean() - means[1].mean()) / error
