@@ -75,6 +75,6 @@ def agreement(model: Any, seed: int, tables: list[Table]) -> pd.DataFrame:
         X, y = table.read()
         results = [ff.select(X, y, model=model, seed=seed + run) for run in range(_NUM_SEEDS)]
         subsets = {frozenset(result.selected) for result in results}
-        named = [set(result.selected).union(*result.substitutes.values()) for result in results]
+        named = [set(result.selected).union(*result.alternatives) for result in results]
         rows[table.name] = len(subsets) == 1, all(a <= b for a in subsets for b in named)
     return pd.DataFrame.from_dict(rows, orient="index", columns=["same", "named"])

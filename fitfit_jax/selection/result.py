@@ -34,8 +34,8 @@ class Selection(Displayed):
     `distances` is the loss posterior or, for a model with no draws, the losses against its fit.
     `signal` is None if it was not checked, and `diagnostics` if there were no Markov chains.
     `substitutes` maps each selected variable to those that could replace it, and `alternatives`
-    are the subsets that one such swap gives, best first. For a binary outcome, probabilities
-    are of `classes[1]`.
+    are the subsets that one such swap gives, or a tolerance half as large again or two thirds as
+    large, best first. For a binary outcome, probabilities are of `classes[1]`.
     """
 
     posterior: Posterior

@@ -1,7 +1,7 @@
 """The size rule: the smallest subset that is very probably almost as good as the best."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -43,6 +43,11 @@ class SizeRule:
     @property
     def allows_for_chance(self) -> bool:
         return self.tolerance is None and self.probability is None
+
+    def widened(self, factor: float) -> "SizeRule":
+        """The same rule with its tolerance multiplied."""
+        tolerance = self.tolerance and factor * self.tolerance
+        return replace(self, tolerance=tolerance, share=min(factor * self.share, 1))
 
     def allowance(self, name: str, best: np.ndarray, empty: np.ndarray) -> np.ndarray:
         """For each draw, how far a loss may exceed the best one, in the loss's own units."""

@@ -113,7 +113,7 @@ def run_search(plan: SearchPlan, sample: Sample, loss: Loss, fit: object) -> Sea
     """The one search loop: rank many subsets quickly, then fit the best of them with care."""
     sample.check_loss(loss)
     sample = replace(sample, level_scores=level_scores(fit, sample.design))
-    fitter = CrossFitter(sample, plan.family, loss, plan.scoring, plan.seed)
+    fitter = CrossFitter(sample, plan.family, loss, plan.scoring, plan.seed, fit)
     kept = plan.candidates.kept
     with progress("Searching subsets", plan.num_subsets) as advance:
 

@@ -1,39 +1,64 @@
 """How the search's points are split, so that no surrogate is scored on copies of its own rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fitfit_jax.data.clusters import first_rows, renumbered
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.folds import assign_folds
 from fitfit_jax.data.repeats import copies, is_table_of_cells
+from fitfit_jax.selection.search.companions import companions_of
+from fitfit_jax.selection.search.sample import Sample
 
 _AMPLE_POINTS = 2_000
 _ENOUGH_CLUSTERS = 10
 
-Split = tuple[np.ndarray, np.ndarray]  # each row's weight in training, and the points to score
+
+class Split(NamedTuple):
+    weights: np.ndarray  # of each row in training
+    scored: np.ndarray  # positions of points
 
 
-def point_splits(
-    points: Design, weights: np.ndarray, holds_out: bool, num_rows: int, seed: int
-) -> tuple[np.ndarray, list[Split]]:
-    """The points to put in at most `num_rows` rows, and their splits. The last trains on all."""
+class Splits(NamedTuple):
+    """The rows that surrogates learn from: the points, and then any companions of theirs.
+
+    The last split trains on all.
+    """
+
+    design: Design
+    target: np.ndarray
+    splits: list[Split]
+    has_companions: bool = False
+
+
+def split_points(sample: Sample, holds_out: bool, num_rows: int, seed: int, fit: object) -> Splits:
+    """In at most `num_rows` rows. Companions get their values from `fit`."""
+    points, target, weights = sample.design, sample.target, sample.shares * len(sample.shares)
     every, groups = np.arange(len(weights)), copies(points)
     if is_table_of_cells(points, groups):
         # New points are these very cells. Repeated, they count as the many rows that they are.
         rows = np.tile(every, num_rows // len(every))
-        return rows, [(weights[rows], every)]
+        return Splits(points.take(rows), target[rows], [Split(weights[rows], every)])
     # Families take each row for an independent point, so one stands for its copies.
     weights = np.bincount(first_rows(groups), weights, len(weights))
     if not holds_out or groups.max() == 0:
-        return every, [(weights, every)]
+        return Splits(points, target, [Split(weights, every)])
     if points.shared_effects is not None:
         joined = _joined(groups, renumbered(points.shared_effects.codes))
         groups = joined if joined.max() + 1 >= _ENOUGH_CLUSTERS else groups
-    count = int(groups.max()) + 1
-    num_folds = 3 if count >= _AMPLE_POINTS else min(5, count)  # two of three are then ample
+
+    rows, count = every, int(groups.max()) + 1
+    more = companions_of(points, np.flatnonzero(weights), fit, num_rows - len(every), seed)
+    if more:
+        points = Design(points.encoder, np.vstack([points.values, more.values]))
+        target, rows = np.append(target, more.target), np.append(every, more.parent)
+    num_folds = min(
+        3 if more or count >= _AMPLE_POINTS else 5, count
+    )  # two of three are then enough
     folds = assign_folds(len(every), num_folds, seed, groups=groups)
-    held_out = [(weights * (folds != fold), every[folds == fold]) for fold in range(num_folds)]
-    return every, [*held_out, (weights, every)]
+    splits = [Split((weights * (folds != k))[rows], every[folds == k]) for k in range(num_folds)]
+    return Splits(points, target, [*splits, Split(weights[rows], every)], bool(more))
 
 
 def _joined(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -1,0 +1,78 @@
+"""More points like the search's own, from which surrogates can learn a fit that is cheap to ask.
+
+From a few hundred points a surrogate copies the fit so roughly that its luck decides between
+subsets. Companions only train surrogates, which are scored on the real points alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from fitfit_jax.data.design import Design
+from fitfit_jax.models.bart.posterior import BartPosterior
+
+_FEW_VALUES = 10  # a number with no more is held, as a factor is
+_ENOUGH_DRAWS = 200
+_MOST_CELLS = 1 << 23
+
+
+class Companions(NamedTuple):
+    """Each was made from the point `parent`, and has its weight and its fold."""
+
+    values: np.ndarray
+    target: np.ndarray
+    parent: np.ndarray
+
+
+def companions_of(
+    points: Design, parents: np.ndarray, fit: object, count: int, seed: int
+) -> Companions | None:
+    """None unless `fit` is one of our forests, with no clusters, and there is room for enough."""
+    if not isinstance(fit, BartPosterior) or fit.clusters or points.shared_effects:
+        return None
+    if count < len(parents) / 2 or count * len(points.names) > _MOST_CELLS:
+        return None
+    if not (drawn := draw_near(points.take(parents), count, np.random.default_rng(seed))):
+        return None
+    values, parent = drawn
+    target = fit.thinned(_ENOUGH_DRAWS).predict(Design(points.encoder, values))
+    return Companions(values, target, parents[parent])
+
+
+def draw_near(
+    points: Design, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """New rows and their parents' positions, or None if no variable can move.
+
+    A row keeps its parent's levels and gaps. Given the levels, the normal scores of the other
+    variables take half their variance from the parent's and half from fresh noise of the same
+    covariance. That keeps each variable's distribution, and their rank correlations.
+    """
+    ordered = [np.sort(column[~np.isnan(column)]) for column in points.values.T]
+    distinct = [np.unique(column) for column in ordered]
+    pairs = zip(points.encoder.variables, distinct, strict=True)
+    moves = np.array([not v.is_factor and len(seen) > _FEW_VALUES for v, seen in pairs])
+    if not moves.any():
+        return None
+    moving, held = np.flatnonzero(moves), np.flatnonzero(~moves)
+    scores = np.column_stack([_normal_scores(points.values[:, j], ordered[j]) for j in moving])
+    levels = np.column_stack(
+        [np.ones(len(points)), *(points.values[:, [j]] == distinct[j] for j in held)]
+    )
+    centres = levels @ np.linalg.lstsq(levels, scores)[0]
+    own = scores - centres
+    fresh = rng.standard_normal((count, len(points))) @ own / len(points) ** 0.5
+
+    parent = np.resize(rng.permutation(len(points)), count)
+    shares = ndtr(centres[parent] + (own[parent] + fresh) / 2**0.5)
+    values = np.asfortranarray(points.values[parent])
+    for j, share in zip(moving, shares.T, strict=True):
+        moved = ordered[j].take((share * len(ordered[j])).astype(int), mode="clip")
+        values[:, j] = np.where(np.isnan(values[:, j]), np.nan, moved)
+    return values, parent
+
+
+def _normal_scores(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
+    return ndtri(np.where(np.isnan(values), 0.5, ranks / (2 * len(ordered))))
