@@ -1,0 +1,109 @@
+"""Extra points for surrogates to learn from, and the near ties that a result names."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fitfit_jax as ff
+from fitfit_jax.data.encoder import encode
+from fitfit_jax.losses import as_loss
+from fitfit_jax.selection.search.companions import draw_near
+from fitfit_jax.selection.search.cross_fitting import CrossFitter
+from fitfit_jax.selection.search.sample import Sample
+from fitfit_jax.selection.search.splits import split_points
+
+RUN = {"num_chains": 2, "num_warmup": 300, "num_draws": 200}
+
+
+def sample_of(posterior, X):
+    return Sample(encode(X), posterior.predict(X), np.full(len(X), 1 / len(X)), "continuous")
+
+
+def losses_without_and_with(posterior, X, subset):
+    sample, loss = sample_of(posterior, X), as_loss("rmse", "continuous")
+    fitters = (
+        CrossFitter(sample, ff.SoftTrees(), loss, "held_out", 0, f) for f in (None, posterior)
+    )
+    return [sample.distance(loss, fitter.cross_fit([subset])[0]) for fitter in fitters]
+
+
+@pytest.fixture(scope="module")
+def friedman():
+    X, y, *_ = ff.simulate.friedman(150, 6)
+    return ff.fit_soft_bart(X, y, **RUN), X
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 1000), st.floats(-0.95, 0.95))
+def test_companions_keep_levels_gaps_distributions_and_correlations(seed, correlation):
+    rng = np.random.default_rng(seed)
+    a, b, c = rng.standard_normal((3, 400))
+    level = rng.integers(3, size=400)
+    X = pd.DataFrame({"a": a, "rising": np.exp(a), "shifted": c + 2 * level, "level": level})
+    X["b"] = correlation * a + (1 - correlation**2) ** 0.5 * b
+    X["gaps"] = np.where(rng.random(400) < 0.2, np.nan, rng.random(400))
+    values, parent = draw_near(encode(X), 4000, rng)
+    new = pd.DataFrame(values, columns=X.columns)
+
+    assert_array_equal(new.level, level[parent])
+    assert_array_equal(new.gaps.isna(), X.gaps.isna()[parent])
+    assert_allclose(new.rising, np.exp(new.a))
+    assert_allclose(new.corr("spearman"), X.corr("spearman"), atol=0.08)
+    assert_allclose(new.a.quantile([0.1, 0.5, 0.9]), X.a.quantile([0.1, 0.5, 0.9]), atol=0.2)
+    assert np.corrcoef(new.a, a[parent])[0, 1] == pytest.approx(0.5**0.5, abs=0.05)
+
+
+def test_a_companion_is_held_out_with_its_parent(friedman):
+    posterior, X = friedman
+    design, target, (*folds, _), _ = split_points(sample_of(posterior, X), True, 2048, 0, posterior)
+    assert_allclose(target, posterior.predict(design), atol=0.1 * target.std())
+    parent = draw_near(encode(X), 2048 - 150, np.random.default_rng(0))[1]
+    for weights, scored in folds:
+        assert_array_equal(weights == 0, np.isin(np.append(np.arange(150), parent), scored))
+
+
+def test_companions_halve_the_error_of_a_surrogate_of_few_points(friedman):
+    posterior, X = friedman
+    alone, accompanied = losses_without_and_with(posterior, X, tuple(X))
+    assert accompanied < alone / 2
+
+
+def test_companions_are_dropped_where_they_break_a_tie_between_variables():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(-1, 1, 400), "other": rng.random(400)}).eval("square = x**2")
+    posterior = ff.fit_soft_bart(X, X.x + 3 * X.square + 0.1 * rng.normal(size=400), **RUN)
+    assert posterior.split_inclusion["square"] > 0.9
+    assert losses_without_and_with(posterior, X, ("x",))[1] < 0.05 * posterior.predict(X).std()
+
+
+def weak_pair(first, second):
+    """Draws about a plane in which two unrelated variables matter a little."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.standard_normal((4000, 4)), columns=["a", "first", "second", "idle"])
+    fit = (X.a + first * X["first"] + second * X["second"]).to_numpy()
+    draws = fit + 1e-3 * rng.standard_normal((20, 4000))
+    return ff.select(X, model=draws, surrogate=ff.Linear())
+
+
+def test_an_unrelated_variable_that_nearly_took_the_last_place_is_a_substitute():
+    # The tolerance is 0.05. With neither the loss is 0.064, and with one it is 0.044 or 0.047.
+    result = weak_pair(0.047, 0.044)
+    assert result.selected == ("a", "first")
+    assert result.substitutes == {"a": (), "first": ("second",)}
+
+
+@pytest.mark.parametrize(
+    ("first", "selected", "alternatives"),
+    [
+        (0.02, ("a",), ()),
+        (0.04, ("a",), (("a", "first"),)),
+        (0.06, ("a", "first"), (("a",),)),
+        (0.1, ("a", "first"), ()),
+    ],
+)
+def test_a_size_that_the_rule_all_but_chose_is_an_alternative(first, selected, alternatives):
+    result = weak_pair(first, 0)
+    assert (result.selected, result.alternatives) == (selected, alternatives)
