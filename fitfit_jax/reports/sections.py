@@ -77,8 +77,8 @@ def _substitutes(substitutes: dict[str, tuple[str, ...]]) -> Section:
     rows = [((name,), others or "none found") for name, others in substitutes.items()]
     cells = pd.DataFrame(rows, columns=["selected", "could be replaced by"])
     meaning = (
-        "A substitute can take a selected variable's place, and the subset stays within the "
-        "tolerance. Selection shows what predicts the outcome, not what causes it."
+        "A substitute can take a selected variable's place, and the loss rises by no more than "
+        "the tolerance. Selection shows what predicts the outcome, not what causes it."
     )
     return Section("Substitutes", (meaning,), table=Table(cells, tuple(cells.columns)))
 

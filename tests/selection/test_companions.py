@@ -107,3 +107,10 @@ def test_an_unrelated_variable_that_nearly_took_the_last_place_is_a_substitute()
 def test_a_size_that_the_rule_all_but_chose_is_an_alternative(first, selected, alternatives):
     result = weak_pair(first, 0)
     assert (result.selected, result.alternatives) == (selected, alternatives)
+
+
+@pytest.mark.parametrize("num_numbers", [0, 1])
+def test_a_table_of_levels_has_no_companions(num_numbers):
+    rng = np.random.default_rng(0)
+    X = np.hstack([rng.integers(3, size=(100, 200)), rng.random((100, num_numbers))])
+    assert draw_near(encode(X), 1000, rng) is None

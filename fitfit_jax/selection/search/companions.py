@@ -43,7 +43,7 @@ def companions_of(
 def draw_near(
     points: Design, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """New rows and their parents' positions, or None if no variable can move.
+    """New rows and their parents' positions, or None if the levels leave little free to move.
 
     A row keeps its parent's levels and gaps. Given the levels, the normal scores of the other
     variables take half their variance from the parent's and half from fresh noise of the same
@@ -53,9 +53,9 @@ def draw_near(
     distinct = [np.unique(column) for column in ordered]
     pairs = zip(points.encoder.variables, distinct, strict=True)
     moves = np.array([not v.is_factor and len(seen) > _FEW_VALUES for v, seen in pairs])
-    if not moves.any():
-        return None
     moving, held = np.flatnonzero(moves), np.flatnonzero(~moves)
+    if not len(moving) or sum(len(distinct[j]) - 1 for j in held) > len(points) / 2:
+        return None
     scores = np.column_stack([_normal_scores(points.values[:, j], ordered[j]) for j in moving])
     levels = np.column_stack(
         [np.ones(len(points)), *(points.values[:, [j]] == distinct[j] for j in held)]
