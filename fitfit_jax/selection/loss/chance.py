@@ -11,9 +11,10 @@ from fitfit_jax.data.variable import Variable
 from fitfit_jax.losses import Loss
 from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.selection.loss.rule import chance_gain
+from fitfit_jax.selection.search.candidates import Names
 from fitfit_jax.selection.search.path import SearchPath
 
-_ENOUGH_DRAWS = 250
+_ENOUGH_DRAWS, _NUM_SHUFFLES = 125, 4
 
 
 class Chance(NamedTuple):
@@ -49,18 +50,21 @@ def chance_on_path(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarra
 def _flukes(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray) -> np.ndarray:
     """A surrogate may do better for a variable that the fit ignores, if only by erring elsewhere.
 
-    Shuffling the variables outside a subset moves the fit, in mean square, by about twice what
-    they could add to it, or by more if they are correlated with it. Gains beyond that are flukes.
+    The fit, averaged over shuffles of the variables outside a subset, is a function of that subset.
+    Its loss is thus at least what they could all add, and gains beyond that are flukes.
     """
     if not isinstance(posterior, BartPosterior):
         return np.zeros(len(fits))
     points, shares, few = path.points, path.sample.shares, posterior.thinned(_ENOUGH_DRAWS)
-    donors = np.random.default_rng(0).choice(points.num_rows, points.num_rows, p=shares)
-    whole, shuffled = few.predict(points), points.take(donors).values
-    moves = []
-    for subset in path.subsets[:-1]:
-        values = np.where(np.isin(points.names, subset), points.values, shuffled)
-        moves.append(loss(whole, few.predict(replace(points, values=values))) @ shares)
+    donors = np.random.default_rng(0).choice(len(points), (_NUM_SHUFFLES, len(points)), p=shares)
+
+    def shuffled_fit(subset: Names, rows: np.ndarray) -> np.ndarray:
+        values = np.where(np.isin(points.names, subset), points.values, points.take(rows).values)
+        return few.predict(replace(points, values=values))
+
+    whole = few.predict(points)
+    averaged = (np.mean([shuffled_fit(s, rows) for rows in donors], 0) for s in path.subsets[:-1])
+    moves = [loss(whole, fit) @ shares for fit in averaged]
     losses = np.asarray(loss(path.target, fits)) @ shares
     floors = np.maximum.accumulate([0, *(losses[:-1] - moves)])
     return np.maximum(floors - losses, 0)
