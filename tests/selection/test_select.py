@@ -239,3 +239,9 @@ def test_what_the_forest_ignores_gains_only_by_flukes():
     shifts = np.array([0, 0, 1, 0.5, 0])[:, None]
     flukes = ff.posterior_loss(posterior, path, fits=path.fits + shifts).chance.flukes
     np.testing.assert_allclose(flukes, [0, 0, 0, 0.75, 1], atol=0.01)
+
+    # x2 is credited with its own variance, and the quarter more that four shuffles leave.
+    shifts = np.array([0, 5, 0, 0, 0])[:, None]
+    flukes = ff.posterior_loss(posterior, path, fits=path.fits + shifts).chance.flukes
+    credited = 25 + path.losses[1] ** 2 - flukes[2]
+    assert credited == pytest.approx(1.25 * np.var(2 * X.x2), rel=0.15)

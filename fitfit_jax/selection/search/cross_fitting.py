@@ -141,9 +141,8 @@ class CrossFitter:
         losses, values = np.full(len(subsets), np.inf), first[hopeful]
         if len(hopeful):
             if rest := splits[1:]:
-                values = np.hstack(
-                    [values, self._values([subsets[i] for i in hopeful], rest, False, quick)]
-                )
+                chosen = [subsets[i] for i in hopeful.tolist()]
+                values = np.hstack([values, self._values(chosen, rest, False, quick)])
             losses[hopeful] = self._losses(values, splits)
         return losses
 
