@@ -73,22 +73,28 @@ class LossPosterior(Displayed):
         """The position of the first subset that qualifies, as the best one always does.
 
         Where the signal is weak, only noise variables make up the last of the probability. A rule
-        that allows for chance steps back over variables that gain only what luck could, but never
-        to a subset that is very probably not close to the best.
+        that allows for chance steps back over variables that gain only what luck could, but not to
+        a subset that is very probably far from the best. As the best one's lead may itself be a sum
+        of lucky gains, it then steps back once more, with the subset so found in the best's place.
         """
         if not (rule.allows_for_chance and self.chance):
             return int(np.argmax(self.chances(rule, self.values) >= rule.level))
         power = 2 if self.name == "rmse" else 1
         fair = replace(self, values=(self.values**power + self.chance.flukes) ** (1 / power))
-        chances = fair.chances(rule, fair.values)
-        first = int(np.argmax(chances >= rule.level))
+        first = int(np.argmax(fair.chances(rule, fair.values) >= rule.level))
         charged = np.mean(fair.values**power, axis=0) + self.chance.gains
-        is_possible = np.append(chances[:first] >= 1 - rule.level, True)
-        return int(np.where(is_possible, charged[: first + 1], np.inf).argmin())
 
-    def chances(self, rule: SizeRule, values: np.ndarray) -> np.ndarray:
-        """For each column of loss draws, the probability that it is close enough to the best."""
-        regret = values - self.values[:, [self.best]]
+        def step_back(start: int, rival: int) -> int:
+            may_be_close = fair.chances(rule, fair.values[:, :start], rival) >= 1 - rule.level
+            return int(np.where([*may_be_close, True], charged[: start + 1], np.inf).argmin())
+
+        found = step_back(first, fair.best)
+        return step_back(found, found)
+
+    def chances(self, rule: SizeRule, values: np.ndarray, rival: int | None = None) -> np.ndarray:
+        """For each column of loss draws, the probability that it is close enough to the best, or
+        to the subset in the position `rival`."""
+        regret = values - self.values[:, [self.best if rival is None else rival]]
         return np.mean(regret <= self.allowance(rule)[:, None], axis=0)
 
     def allowance(self, rule: SizeRule) -> np.ndarray:
