@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from fitfit_jax.losses import Loss
+from fitfit_jax.models.bart.soft import SoftBart
 from fitfit_jax.models.diagnostics import diagnose
 from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.models.stage import has_draws
@@ -13,6 +14,7 @@ from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.plan import SearchPlan
 from fitfit_jax.selection.search.run import compiling_ahead, run_search
+from fitfit_jax.selection.settling import why_unsettled
 from fitfit_jax.selection.signal.check import SignalCheck, check_signal, sample_for_selection, sized
 
 
@@ -55,3 +57,14 @@ def fit_the_fit(
         substitutes=None,
         classes=classes,
     )
+
+
+def settled(result: Selection, training: Training) -> Selection:
+    """All three steps once more on longer chains, if these disagree and their length is ours."""
+    stage = getattr(result.posterior, "settings", None)
+    longer = stage.longer() if isinstance(stage, SoftBart) else None
+    if longer is None or not why_unsettled(result):
+        return result
+    plan, loss = result.path.plan, result.path.loss
+    posterior, _ = fit_first_stage(longer, training, plan, loss, checks_signal=False)
+    return fit_the_fit(posterior, result.signal, plan, loss, result.rule, result.classes)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fitfit_jax.data.declared_clusters import clusters_of_new_rows
 from fitfit_jax.data.design import Design
@@ -23,7 +24,7 @@ from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.stage import as_first_stage, as_posterior
 from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.selection.loss.rule import SizeRule
-from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit
+from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit, settled
 from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.candidates import Costs, Groups, named_variables
 from fitfit_jax.selection.search.cross_fitting import Scoring
@@ -112,7 +113,7 @@ def select(
         seed=seed,
     )
 
-    signal, num_merged = None, 0
+    signal, training = None, None
     if stage is None or response is None:
         posterior = as_posterior(model, points, response, outcome=outcome)
         measure = as_loss(loss, posterior.outcome)
@@ -124,18 +125,24 @@ def select(
         checks = check_signal and unseen is None
         training = Training.of(design, response, row_weights, stage)
         posterior, signal = fit_first_stage(stage, training, plan, measure, checks)
-        num_merged = training.num_merged
-        if isinstance(posterior, BartPosterior):
-            wild = training.labels_of(posterior.errors.wild(), row_labels(len(design), X, y))
-            posterior = replace(posterior, outliers=wild)
 
     if check_signal and unseen is not None:
         signal = check_fitted_signal(posterior, *unseen)
     result = fit_the_fit(posterior, signal, plan, measure, rule, classes)
-    result = replace(result, num_merged=num_merged).with_substitutes()
+    if training is not None:
+        result = _for_caller(settled(result, training), training, row_labels(len(design), X, y))
+    result = result.with_substitutes()
     for message in result.warnings:
         warnings.warn(message, SelectionWarning, stacklevel=2)
     return result
+
+
+def _for_caller(result: Selection, training: Training, labels: pd.Index) -> Selection:
+    """Say which of the caller's own rows were wild, and how many were merged."""
+    posterior = result.posterior
+    if isinstance(posterior, BartPosterior):
+        posterior = replace(posterior, outliers=training.labels_of(posterior.errors.wild(), labels))
+    return replace(result, posterior=posterior, num_merged=training.num_merged)
 
 
 def _encode_held_out(

@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fitfit_jax.data.display import wild_rows
+from fitfit_jax.selection.settling import why_unsettled
 
 if TYPE_CHECKING:
     from fitfit_jax.selection.result import Selection
     from fitfit_jax.selection.search.path import SearchPath
 
 _POOR_R2 = 0.8
-_LARGE_MEAN_ERROR = 0.1
-_CLEAR_REJECTION = 0.5
-_LONGER_RUN = "Run the first stage for longer: raise its num_warmup and num_draws, say to 2000."
 
 
 def answer(result: "Selection") -> str:
@@ -85,16 +83,8 @@ def warnings(result: "Selection") -> Iterator[str]:
             "in the full model's predictions, so the selection is unreliable. "
             + _poor_fit_advice(path)
         )
-    if result.diagnostics is None:
-        return
-    is_unanimous = set(result.chain_choices) == {result.selected}
-    if result.diagnostics.mean_error > _LARGE_MEAN_ERROR * (2 if is_unanimous else 1):
-        yield (
-            f"The Monte Carlo error of the fit is {100 * result.diagnostics.mean_error:.0f} % "
-            f"of its spread. {_LONGER_RUN}"
-        )
-    elif _a_chain_objects(result):
-        yield f"The chains disagree on whether the selected subset is enough. {_LONGER_RUN}"
+    if reason := why_unsettled(result):
+        yield f"{reason} Run the first stage for longer: raise its num_warmup and num_draws."
 
 
 def _rows_and_errors(result: "Selection") -> Iterator[str]:
@@ -126,16 +116,6 @@ def _poor_fit_advice(path: "SearchPath") -> str:
         return "A few points hold most of the error: look for outliers in y, or transform it."
     return (
         "Give the surrogates more points to learn from (at=), or try another family (surrogate=)."
-    )
-
-
-def _a_chain_objects(result: "Selection") -> bool:
-    """A near tie splits the chains however long they run. A clear rejection by one does not."""
-    assert result.diagnostics is not None
-    return result.probability >= result.rule.level and any(
-        chain.chances(result.rule, chain.values)[result.position]
-        < _CLEAR_REJECTION * result.rule.level
-        for chain in result.distances.by_chain(result.diagnostics.num_chains)
     )
 
 

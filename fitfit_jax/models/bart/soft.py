@@ -1,7 +1,7 @@
 """BART with soft splits (Linero and Yang 2018)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,6 +13,9 @@ from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.settings import Bart, chain_key
 from fitfit_jax.models.bart.tree_sum import TreeSum, fit_table
+
+_LENGTHS = "num_warmup", "num_draws", "thin"
+_LONGER = 4
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,12 @@ class SoftBart(TreeSum):
         usual = vars(SoftBart.for_selection(hard_above=self.hard_above))
         changed = {n: v for n, v in vars(self).items() if not np.array_equal(v, usual[n])}
         return Bart.for_selection(**changed)
+
+    def longer(self) -> "SoftBart | None":
+        """What a selection runs if these chains do not settle. None if the caller set a length."""
+        if any(getattr(self, name) != getattr(SoftBart, name) for name in _LENGTHS):
+            return None
+        return replace(self, num_warmup=_LONGER * self.num_warmup, thin=_LONGER)
 
     def _run_chain(
         self, problem: Problem, seed: int, index: int, num_sweeps: int

@@ -21,7 +21,7 @@ from fitfit_jax.plots.held_out import plot_frequencies, plot_held_out_losses
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.loss.rule import SizeRule
-from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit
+from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit, settled
 from fitfit_jax.selection.search.candidates import Names, named_variables
 from fitfit_jax.selection.search.plan import SearchPlan
 from fitfit_jax.selection.signal.check import sized
@@ -197,14 +197,16 @@ def _run_fold(
     training = Training.of(design, response, weights, stage)
     posterior, signal = fit_first_stage(stage, training, plan, loss, checks_signal)
     result = fit_the_fit(posterior, None, plan, loss, rule, response.classes)
-    path, chosen = result.path, result.position if signal is None or signal.has_signal else 0
+    if has_signal := signal is None or signal.has_signal:
+        result = settled(result, training)
+    path, chosen = result.path, result.position if has_signal else 0
 
     refitted: Any = ()
     if refits:
         refitted = refit_path(
             design, response, path, model=stage, weights=weights, seed=plan.seed
         ).predict(points)
-    baselines = np.full(len(y), path.constant), posterior.predict(points)
+    baselines = np.full(len(y), path.constant), result.posterior.predict(points)
     losses = (
         np.array([loss(y, fit) for fit in fits], float)
         for fits in (baselines, path.predict(points), refitted)
