@@ -57,8 +57,8 @@ def _from_version_1(name: str, fields: dict[str, Any]) -> Record:
         fields["errors"] = Record(law[0], {"sigma": sigma} | law[1])
     if kind == "loss-posterior":
         gain, sizes = fields.pop("chance_gain"), fields["path"].sizes
-        chance = Record("chance", {"gains": gain * sizes, "flukes": 0.0 * sizes})
-        fields["chance"] = chance if gain else None
+        chance = {"gains": gain * sizes, "flukes": 0.0 * sizes, "is_clustered": False}
+        fields["chance"] = Record("chance", chance) if gain else None
     return Record(kind, _NEW_IN_VERSION_2.get(kind, {}) | fields)
 
 

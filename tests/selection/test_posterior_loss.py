@@ -151,12 +151,16 @@ def test_a_gain_within_chance_is_given_up_unless_it_very_probably_matters(
     assert len(loss.choose(probability=0.9)) == len(loss.choose(0.5)) == 2
 
 
-@pytest.mark.parametrize(("second", "expected"), [(1.7, 1), (2.1, 2)])
-def test_many_lucky_gains_of_the_best_subset_keep_no_small_gain_in(path, second, expected):
+@pytest.mark.parametrize(
+    ("second", "is_clustered", "expected"), [(1.7, True, 1), (2.1, True, 2), (1.7, False, 2)]
+)
+def test_with_clusters_a_lucky_best_subset_keeps_no_small_gain_in(
+    path, second, is_clustered, expected
+):
     # The tolerance is 0.5. The first variable alone is always further than that from the best.
     third = np.where(np.arange(100) < 50, 1.3, 1.55)
     loss = with_losses(path, "rmse", [11, second, third, *[1.0] * 5], empty=11)
-    loss = replace(loss, chance=Chance(9.0 * path.sizes, 0 * path.sizes))
+    loss = replace(loss, chance=Chance(9.0 * path.sizes, 0 * path.sizes, is_clustered))
     assert len(loss.choose()) == expected
     assert len(loss.choose(probability=0.9)) == 3
 

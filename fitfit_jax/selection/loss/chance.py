@@ -23,6 +23,7 @@ class Chance(NamedTuple):
 
     gains: np.ndarray
     flukes: np.ndarray
+    is_clustered: bool = False
 
 
 def chance_on_path(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray) -> Chance | None:
@@ -37,14 +38,15 @@ def chance_on_path(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarra
         for candidate in candidates
         if (first := candidate.variables[0]) in used
     }
-    if isinstance(posterior, BartPosterior) and posterior.clusters:
+    is_clustered = isinstance(posterior, BartPosterior) and posterior.clusters is not None
+    if is_clustered:
         # Surrogates of clustered points are erratic, so a gain counts as far as the forest agrees.
         inclusion = posterior.split_inclusion.clip(lower=0.01)
         multiples = {name: charge / inclusion.get(name, 1) for name, charge in multiples.items()}
     totals = [sum(multiples.get(name, 0) for name in subset) for subset in path.subsets]
     by_errors = one * np.diff(totals) * _noisiness(posterior, path, np.diff(fits, axis=0))
 
-    return Chance(np.cumsum([0, *by_errors]), _flukes(posterior, path, loss, fits))
+    return Chance(np.cumsum([0, *by_errors]), _flukes(posterior, path, loss, fits), is_clustered)
 
 
 def _flukes(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray) -> np.ndarray:

@@ -74,8 +74,8 @@ class LossPosterior(Displayed):
 
         Where the signal is weak, only noise variables make up the last of the probability. A rule
         that allows for chance steps back over variables that gain only what luck could, but not to
-        a subset that is very probably far from the best. As the best one's lead may itself be a sum
-        of lucky gains, it then steps back once more, with the subset so found in the best's place.
+        a subset that is very probably far from the best. With clusters, luck is so large that the
+        best one's lead may be all of that kind, so the subset found then takes its place.
         """
         if not (rule.allows_for_chance and self.chance):
             return int(np.argmax(self.chances(rule, self.values) >= rule.level))
@@ -89,7 +89,7 @@ class LossPosterior(Displayed):
             return int(np.where([*may_be_close, True], charged[: start + 1], np.inf).argmin())
 
         found = step_back(first, fair.best)
-        return step_back(found, found)
+        return step_back(found, found) if self.chance.is_clustered else found
 
     def chances(self, rule: SizeRule, values: np.ndarray, rival: int | None = None) -> np.ndarray:
         """For each column of loss draws, the probability that it is close enough to the best, or
