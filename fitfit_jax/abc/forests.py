@@ -93,12 +93,13 @@ def _run_chains(
     def run_chain(key: Array, model: Model, state: State, end: Array) -> State:
         return advance(key, model, state, 0, end, 0, None)[1]
 
+    # Intercepts scatter, which a single kernel may not do: JAX 0.10 fails to compile it.
+    run = single_kernel(run_chain) if len(model.terms) == 1 else run_chain
+
     def draw(task: Any, end: Array) -> Any:
         own = model._replace(observed=model.observed._replace(rows=task.rows))
         key = jax.random.wrap_key_data(task.key, impl="threefry2x32")
-        state = single_kernel(run_chain)(
-            key, *given_subset(own, start, task.subset, max_split_share), end
-        )
+        state = run(key, *given_subset(own, start, task.subset, max_split_share), end)
         used, variance = split_variables(state, len(task.subset)), model.record(state).variance
         return from_row_values(state.fit), variance, used, trees.is_full(state)
 
