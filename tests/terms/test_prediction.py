@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import fitfit_jax as ff
 from fitfit_jax.data.response import encode_data
 from fitfit_jax.mcmc import chain
 from fitfit_jax.models.bart.problem import Problem
@@ -50,3 +51,13 @@ def test_the_state_and_its_stored_boxes_give_the_fit_of_the_trees(seed):
     parts = np.split(np.arange(64), [1, 40])
     sums = BoxSums.join([BoxSums.of(Leaves.of(snapshots, part)) for part in parts])
     np.testing.assert_allclose(prediction.draws_at(sums, design)[-1], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("fit", [ff.fit_bart, ff.fit_soft_bart])
+def test_a_thinned_posterior_gives_the_same_draws_from_no_more_splits(fit):
+    X, y, _, _ = ff.simulate.friedman(300, 6)
+    posterior = fit(X, y, num_trees=20, num_warmup=100, num_draws=200, num_chains=2)
+    few, draws = posterior.thinned(8), posterior.draws(X)[::50]
+    np.testing.assert_array_equal(few.draws(X), draws)
+    np.testing.assert_allclose(few.predict(X), draws.mean(axis=0), atol=1e-3)
+    assert len(few.forests.rule) <= len(posterior.forests.rule) / 2

@@ -210,7 +210,8 @@ class BartPosterior(Summaries):
 
     def thinned(self, most: int) -> "BartPosterior":
         """For a quicker `predict`: at most so many of the draws of f, evenly spaced."""
-        return self._take(slice(None, None, -(-self.acceptance.size // most)))
+        few = self._take(slice(None, None, -(-self.acceptance.size // most)))
+        return replace(few, forests=few.forests.pruned())
 
     def __repr__(self) -> str:
         kind = "Approximate " * self.is_approximate + "Soft " * bool(self.soft_forests) + "BART"

@@ -4,6 +4,7 @@ A tree is its first leaf's value plus a step on the box that each split sends ri
 draws share most of their splits, so each box is stored, and later evaluated, once.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -127,6 +128,19 @@ class BoxSums:
         return replace(
             self, constant=self.constant[draws], box=self.box[draws], step=self.step[draws]
         )
+
+    def pruned(self) -> "BoxSums":
+        """Without the splits that none of these draws needs, as `take` leaves behind."""
+        is_needed = np.zeros(len(self.rule) + 1, bool)
+        is_needed[self.box] = True
+        owner = (self.parent - 1) // 2  # the split that made each parent; the padding, for a root
+        for end, start in itertools.pairwise([*self.generations[::-1], 0]):
+            is_needed[owner[start:end][is_needed[start:end]]] = True
+        kept = np.flatnonzero(is_needed[:-1])
+        numbers = np.searchsorted(kept, np.arange(len(is_needed))).astype(np.int32)
+        parent = np.where(owner < 0, 0, self.parent + 2 * (numbers[owner] - owner))[kept]
+        fields = parent, self.rule[kept], numbers[self.generations]
+        return BoxSums(*fields, self.constant, numbers[self.box], self.step)
 
     def merged(self, num_parts: int) -> "BoxSums":
         """The mean of the draws, which has each box once, as parts that add up to it."""
