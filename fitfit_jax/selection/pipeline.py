@@ -15,7 +15,7 @@ from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.plan import SearchPlan
 from fitfit_jax.selection.search.run import compiling_ahead, run_search
 from fitfit_jax.selection.settling import why_unsettled
-from fitfit_jax.selection.signal.check import SignalCheck, check_signal, sample_for_selection, sized
+from fitfit_jax.selection.signal.check import SignalCheck, check_signal, sized
 
 
 def fit_first_stage(
@@ -27,11 +27,12 @@ def fit_first_stage(
 ) -> tuple[Posterior, SignalCheck | None]:
     """Step 1, and the check that it has anything to find."""
     design, response = training.design, training.response
-    weights = training.weights_for(sized(stage, design, response, training.weights), plan.seed)
+    stage = sized(stage, design, response, training.weights)
+    weights = training.weights_for(stage, plan.seed)
     shared: dict[str, Any] = {"weights": weights, "seed": plan.seed}
     with compiling_ahead(plan, loss):
         signal = check_signal(stage, design, response, **shared) if checks_signal else None
-        return sample_for_selection(stage, design, response, signal, **shared), signal
+        return stage.sample(design, response, **shared), signal
 
 
 def fit_the_fit(

@@ -12,6 +12,7 @@ from fitfit_jax.selection.search.candidates import Candidate, Names, variables_o
 from fitfit_jax.selection.search.cross_fitting import CrossFitter
 
 _FIRST_TRIES = 2
+_LEFT_TO_GAIN = 0.2  # of the tolerance
 _LEEWAY = 1.5  # a factor on the tolerance, of the size by which seeds move a loss near it
 
 
@@ -21,8 +22,9 @@ def find_substitutes(
     """For each variable or group that `rule` selects, those that could replace it; and the subsets
     that result, with any of another size that `rule` all but selects. Both come best first.
 
-    A substitute wins back at least half of what the subset would lose with neither, and falls short
-    by no more than the tolerance. The likeliest are tried in growing rounds, until one finds none.
+    A substitute falls short by no more than the tolerance. It is next in line, or else wins back at
+    least half of what the subset would lose with neither. The likeliest are tried in growing
+    rounds, until one finds none.
     """
     path, plan = loss.path, loss.path.plan
     position, means = loss.chosen(rule), loss.values.mean(axis=0)
@@ -38,35 +40,45 @@ def find_substitutes(
         fits = fitter.cross_fit(subsets, like=selected)
         return distances_on(path, draws, fits, path.loss).mean(axis=0)
 
-    untried, limits = dict(_rivals(loss, position, members)), {}
+    allowance = loss.allowance(rule).mean()
+    in_line = _next_in_line(loss, allowance)
+    untried, halfway = dict(_rivals(loss, position, members, in_line)), {}
     if untried:
-        halfway = (means[position] + mean_losses([swapped(old) for old in untried])) / 2
-        most = np.minimum(halfway, means[position] + loss.allowance(rule).mean())
-        limits = dict(zip(untried, most, strict=True))
+        without = mean_losses([swapped(old) for old in untried])
+        halfway = dict(zip(untried, (means[position] + without) / 2, strict=True))
 
     sizes = {loss.chosen(rule.widened(factor)) for factor in (1 / _LEEWAY, _LEEWAY)} - {position}
     alternatives = {path.subsets[other]: means[other] for other in sizes}
     found: dict[str, dict[str, float]] = {member.name: {} for member in members}
     count = _FIRST_TRIES
     while swaps := [(old, new) for old, rivals in untried.items() for new in rivals[:count]]:
-        hopeful = {}
+        rest = {old: rivals[count:] for old, rivals in untried.items()}
+        hopeful = {old: [c for c in rest[old] if c.variables[0] in in_line] for old in rest}
         for (old, new), mean in zip(swaps, mean_losses([swapped(*s) for s in swaps]), strict=True):
-            if mean <= limits[old]:
+            is_useful = new.variables[0] in in_line or mean <= halfway[old]
+            if is_useful and mean <= means[position] + allowance:
                 found[old.name][new.name] = alternatives[swapped(old, new)] = mean
-                hopeful[old] = untried[old][count:]
+                hopeful[old] = rest[old]
         untried, count = hopeful, 2 * count
     return {name: _best_first(each) for name, each in found.items()}, _best_first(alternatives)
 
 
+def _next_in_line(loss: LossPosterior, allowance: float) -> set[str]:
+    """The variables that the path takes up while it still has something to gain."""
+    means = loss.values.mean(axis=0)[: loss.best + 1]
+    (short,) = np.nonzero(means - means[-1] > _LEFT_TO_GAIN * allowance)
+    return set().union(*loss.subsets[: short.max(initial=-1) + 2])
+
+
 def _rivals(
-    loss: LossPosterior, position: int, members: list[Candidate]
+    loss: LossPosterior, position: int, members: list[Candidate], in_line: set[str]
 ) -> Iterator[tuple[Candidate, list[Candidate]]]:
-    """Each member's look-alikes. The last to enter also meets those that come next and gain half as
-    much, however unlike it they are."""
+    """Each member's look-alikes. The last to enter also meets those next in line, and any that
+    gain half as much, however unlike it they are."""
     path, gains = loss.path, -np.diff(np.mean(loss.values**2, axis=0))
     others = [c for c in path.plan.candidates.open if c not in members]
     later = zip(path.subsets[position + 1 :], gains[position:], strict=True)
-    close = {
+    close = in_line | {
         n for subset, gain in later if position and gain > gains[position - 1] / 2 for n in subset
     }
     associations = Associations(path.sample)

@@ -44,7 +44,6 @@ _NEW_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "response": {"tilt": 1.0},
     "search-sample": {"level_scores": {}},
     "selection": {"num_merged": 0, "alternatives": None},
-    "signal-check": {"is_plain": False},
     "xbart": {"likelihood": None, "pool_factors": False},
 }
 

@@ -95,6 +95,14 @@ def test_an_unrelated_variable_that_nearly_took_the_last_place_is_a_substitute()
     assert result.substitutes == {"a": (), "first": ("second",)}
 
 
+@pytest.mark.parametrize(("second", "substitutes"), [(0.025, ("second",)), (0.005, ())])
+def test_a_far_weaker_variable_is_a_substitute_only_if_it_is_next_in_line(second, substitutes):
+    # The selected subset loses `second`, of a tolerance of 0.05. A swap would lose 0.052.
+    result = weak_pair(0.052, second)
+    assert result.selected == ("a", "first")
+    assert result.substitutes["first"] == substitutes
+
+
 @pytest.mark.parametrize(
     ("first", "selected", "alternatives"),
     [

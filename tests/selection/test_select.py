@@ -122,17 +122,10 @@ def test_choosing_again_needs_no_refit(result):
     assert set(looser.with_substitutes().substitutes) == set(looser.selected)
 
 
-def test_only_a_signal_in_no_single_column_keeps_k_from_being_learned():
-    X, y, *_ = ff.simulate.interactions(300, 10)
-
-    def k_used(X=X, y=y, check_signal=True, **settings):
-        model = ff.Bart.for_selection(num_warmup=8, num_draws=4, **settings)
-        with warnings.catch_warnings(action="ignore"):
-            selection = ff.select(X, y, model=model, max_size=1, check_signal=check_signal)
-        return selection.posterior.settings.k
-
-    assert (k_used(), k_used(check_signal=False), k_used(k="learned")) == (2, 2, "learned")
-    assert k_used(y=y + 2 * X.x2) == "auto"
+@pytest.mark.parametrize("k", ["learned", "auto"])
+def test_hard_trees_that_learn_k_keep_a_signal_that_no_single_column_shows(k):
+    X, y, _, truth = ff.simulate.interactions(300, 10, seed=11)
+    assert set(ff.select(X, y, model=ff.Bart.for_selection(k=k)).selected) == set(truth)
 
 
 def test_on_noise_nothing_is_selected_and_the_result_says_why():

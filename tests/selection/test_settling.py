@@ -17,13 +17,13 @@ def slow_to_settle():
 @pytest.fixture
 def runs(monkeypatch):
     """The sweeps of each first stage that is sampled."""
-    seen, sample = [], pipeline.sample_for_selection
+    seen, sample = [], ff.SoftBart.sample
 
     def counted(stage, *more, **options):
         seen.append(stage.num_warmup + stage.num_draws * stage.thin)
         return sample(stage, *more, **options)
 
-    monkeypatch.setattr(pipeline, "sample_for_selection", counted)
+    monkeypatch.setattr(ff.SoftBart, "sample", counted)
     return seen
 
 

@@ -1,6 +1,7 @@
 """Two soft trees on a small table, against draws from the prior weighted by their evidence."""
 
 import functools
+from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +13,7 @@ from fitfit_jax.data.response import encode_data
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.soft import SoftBart
 from fitfit_jax.models.diagnostics import effective_size
-from fitfit_jax.terms.forest.soft import moves, sweep, urn
+from fitfit_jax.terms.forest.soft import backfit, moves, sweep, urn
 
 pytestmark = pytest.mark.usefixtures("on_host")
 
@@ -59,8 +60,8 @@ def weighted_prior_draws():
         share, counts = rng.beta(0.5, 1), np.zeros(3)
         shares = rng.dirichlet(3 * share / (1 - share) * SHARES + 1e-9)
         trees = [leaves_of_a_tree(rng, positions, shares, counts) for _ in range(2)]
-        basis = np.array(trees[0][0] + trees[1][0])
-        prior = leaf_variance * basis.T @ basis
+        basis = np.vstack([leaves - np.mean(leaves, axis=0) for leaves, _ in trees])
+        prior = leaf_variance * (basis.T @ basis + len(trees))
         marginal = np.eye(12) + root[:, None] * prior * root
         solved = np.linalg.solve(marginal, np.column_stack([root * (Y - centre), root * prior[7]]))
         fit = root * (Y - centre) @ solved[:, 0]
@@ -75,19 +76,32 @@ def weighted_prior_draws():
     return means, weights**2 @ (statistics - means) ** 2
 
 
-def largest_z():
-    posterior = MODEL.sample(*encode_data(X, Y), weights=WEIGHTS, seed=0)
+def statistics_of(model):
+    """The mean of each over a run, and its squared error."""
+    posterior = model.sample(*encode_data(X, Y), weights=WEIGHTS, seed=0)
     sums, f = posterior.soft_forests.sums, posterior.draws(X)
     counts = posterior.split_counts.reshape(-1, 3)
     widths = np.log(np.where(sums.slot > 0, sums.bandwidth, 1)).sum(axis=1)
     draws = np.column_stack([counts, np.count_nonzero(counts, axis=1), widths, f[:, 7] ** 2, f])
     errors = [series.var() / effective_size(series.reshape(4, -1)) for series in draws.T]
-    means, reference_errors = weighted_prior_draws()
-    return np.max(abs(draws.mean(axis=0) - means) / np.sqrt(errors + reference_errors))
+    return draws.mean(axis=0), np.array(errors)
+
+
+def largest_z(model=MODEL, reference=None):
+    ours, theirs = statistics_of(model), reference or weighted_prior_draws()
+    return np.max(abs(ours[0] - theirs[0]) / np.sqrt(ours[1] + theirs[1]))
 
 
 def test_the_chain_has_the_exact_posterior():
     assert largest_z() < MAX_Z
+
+
+def test_trees_in_several_blocks_have_the_posterior_that_they_have_in_one(replace_in_sampler):
+    many = replace(MODEL, num_trees=30, num_draws=800)  # their two sides need about 130 seats
+    replace_in_sampler(backfit, "_LEAST_SEATS", 320)
+    in_one = statistics_of(many)
+    replace_in_sampler(backfit, "_LEAST_SEATS", 8)
+    assert largest_z(many, in_one) < MAX_Z
 
 
 @pytest.mark.slow

@@ -50,7 +50,7 @@ class Bart(TreeSum):
             "num_trees": 50,
             "num_warmup": 1000,
             "sparse": True,
-            "k": "auto",
+            "k": "learned",
             "likelihood": "auto",
             "pool_factors": True,
         }

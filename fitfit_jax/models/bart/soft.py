@@ -23,8 +23,8 @@ class SoftBart(TreeSum):
     """A sum of trees whose rules send a share of each row either way.
 
     Each tree learns how gradual its splits are, so the sum can follow both curves and steps.
-    `TreeSum` describes the length of the run and the prior. A sweep visits each tree four times.
-    Every row is partly in every leaf, so `min_leaf_size` does not apply.
+    `TreeSum` describes the length of the run and the prior. A sweep visits each tree two to
+    four times. Every row is partly in every leaf, so `min_leaf_size` does not apply.
 
     Attributes:
         sparse: Learn how often to split on each variable, by Linero's (2018) Dirichlet prior.

@@ -43,8 +43,7 @@ class TreeSum(ABC):
             variables, or a mapping by name in which the others get one. Zero bars a variable.
         k: The range of y spans 2k prior standard deviations of f. Larger values shrink more.
             "learned" gives k a half-normal prior, which helps where the signal is weak.
-            "auto" is the same, except that `select`, `refit` and `validate` use 2 for a signal
-            that no single column shows.
+            "auto" is another name for it.
         base: A node at depth d splits with prior probability `base / (1 + d) ** power`.
         power: See `base`.
         min_leaf_size: The fewest training rows in a leaf.

@@ -16,7 +16,6 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
 from fitfit_jax.models.bart.settings import Bart
 from fitfit_jax.models.bart.soft import SoftBart
-from fitfit_jax.models.bart.tree_sum import TreeSum
 from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.selection.signal.comparisons import Comparison, comparisons
 from fitfit_jax.selection.signal.covariance import covariance_z
@@ -24,7 +23,6 @@ from fitfit_jax.selection.signal.cross_fit import as_observations, balanced_fold
 from fitfit_jax.selection.signal.trends import Trends
 
 THRESHOLD = 2.5
-_BEYOND_DOUBT = 3.0  # below this, a learned k is kept as a guard against a false alarm
 _MAX_FOLDS = 5
 _LEAST_FOLD_SIZE = 4
 _MAX_TREND_ROWS = 5_000
@@ -35,14 +33,13 @@ class SignalCheck:
     """`z` is no wider than a standard normal when y is unrelated to X.
 
     It is that of a trend over `num_rows` rows in `variable`, which may name a product of two. If
-    that is None, it is that of held-out predictions. `is_plain` says that one column shows it.
+    that is None, it is that of held-out predictions.
     """
 
     z: float
     num_rows: int
     variable: str | None = None
     threshold: float = THRESHOLD
-    is_plain: bool = False
 
     @property
     def has_signal(self) -> bool:
@@ -110,27 +107,9 @@ def strongest_trend(design: Design, y: np.ndarray, weights: np.ndarray) -> Signa
     tests = [Trends(names, level, len(levels)) for level in levels]
     term, z = max((trends.of_a_column() for trends in tests), key=operator.itemgetter(1))
     if z > THRESHOLD:
-        return SignalCheck(z, len(y), term, is_plain=True)
+        return SignalCheck(z, len(y), term)
     term, z = max((trends.of_a_product() for trends in tests), key=operator.itemgetter(1))
     return SignalCheck(z, len(y), term)
-
-
-def sample_for_selection(
-    stage: FirstStage,
-    design: Design,
-    response: Response,
-    signal: SignalCheck | None = None,
-    *,
-    weights: np.ndarray | None,
-    seed: int,
-) -> Posterior:
-    """Settle `k="auto"`, and fit. A learned k shrinks away a signal that no one column shows."""
-    stage = sized(stage, design, response, weights)
-    if isinstance(stage, TreeSum) and stage.k == "auto":
-        signal = signal or _check_trends(design, response, weights, seed)
-        if signal.z > _BEYOND_DOUBT and not signal.is_plain:
-            stage = replace(stage, k=TreeSum.k)
-    return stage.sample(design, response, weights=weights, seed=seed)
 
 
 def detector(stage: FirstStage) -> FirstStage:

@@ -23,7 +23,7 @@ from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.path import SearchPath
-from fitfit_jax.selection.signal.check import sample_for_selection, sized
+from fitfit_jax.selection.signal.check import sized
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -133,7 +133,8 @@ def fit_subset(
         stage = replace(stage, split_weights=[by_name.get(name, 1) for name in subset.names])
     posterior = None
     if names:
-        posterior = sample_for_selection(stage, subset, response, weights=weights, seed=seed)
+        stage = sized(stage, subset, response, weights)
+        posterior = stage.sample(subset, response, weights=weights, seed=seed)
     mean = np.average(response.values, weights=response.in_population(weights))
     return SubsetFit(posterior, subset.encoder, float(mean))
 

@@ -1,152 +1,165 @@
-"""Each soft tree in turn decides its move and draws its leaves.
+"""Each soft tree in turn decides its move, with the leaves of all the trees integrated out.
 
-Every row is partly in every leaf, so a tree is a small ridge regression on its leaves' members.
-The regression is for the *change* in the leaves' values: its sums are then of the size of the
-errors, and single precision serves however strong the signal.
+Soft trees overlap so much that, with the others' leaves held, one could hardly move at all.
+Trees go in blocks of as many as have seats: on a table of ordinary size, all of them.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
-from fitfit_jax.runtime.bitsets import add_up
-from fitfit_jax.runtime.compilation import kernel_loop
+from fitfit_jax.runtime.compilation import kernel_loop, single_kernel
 from fitfit_jax.runtime.indexing import get_at, set_at
-from fitfit_jax.terms.forest.soft.gates import Gate, divide
+from fitfit_jax.terms.forest.soft.basis import Basis, BySlot, Rivals, add_tree, products
 from fitfit_jax.terms.forest.soft.moves import Moves
+from fitfit_jax.terms.forest.soft.regression import CONSTANT, FIRST_FREE, TARGET, Regression
 from fitfit_jax.terms.forest.soft.urn import Urn
 
-# Of a leaf's own weight. Where y has next to no noise, a smaller ridge would be lost to rounding.
-_LEAST_RIDGE = 1e-5
+_LEAST_SEATS = 128
 
+T = TypeVar("T")
 ByRow = Float[Array, " rows"]
-BySlot = Float[Array, "slots trees"]
-
-
-class Rivals(NamedTuple):
-    """Each tree as it stands, on side 0, and as it is proposed, on side 1."""
-
-    num_leaves: Int32[Array, "2 trees"]
-    source: Int32[Array, "2 slots trees"]
-    gate: Gate
-    value: Float[Array, "2 slots trees"]
+Visit = Callable[[Array, Array, Array, T], T]  # of a split's tree, slot and seat
 
 
 class Given(NamedTuple):
     columns: Float[Array, "variables rows"]
     precision: ByRow
     leaf_precision: Float[Array, ""]
+    level_precision: Float[Array, ""]
     split_weights: Float[Array, " variables"]
 
 
-class Regressions(NamedTuple):
-    """The two sides of the tree in hand."""
+class Fit(NamedTuple):
+    """What a pass changes."""
 
-    members: Float[Array, "2 slots rows"]
-    residual: Float[Array, "2 rows"]
-    fit: ByRow  # of the side that was last sent down
-    root: Float[Array, "2 slots slots"]  # the lower Cholesky factor of the leaves' precision
-    whitened: Float[Array, "2 slots"]  # the gradient of their log posterior, over that factor
-    evidence: Float[Array, " 2"]  # the log likelihood, with the leaves integrated out
+    accepted: Bool[Array, " trees"]
+    coefficients: BySlot
+    level: Float[Array, ""]
+    residual: ByRow
+    urn: Urn
 
 
-def backfit(
-    rivals: Rivals, moves: Moves, noise: BySlot, residual: ByRow, urn: Urn, given: Given
-) -> tuple[Bool[Array, " trees"], BySlot, ByRow, Urn]:
-    """Return which moves were accepted, the changes in the winners' leaves, and what is left."""
+def backfit(rivals: Rivals, moves: Moves, noise: BySlot, fit: Fit, given: Given) -> Fit:
+    """Blocks depend on both sides alike, so a move and its reverse meet the same one."""
     num_slots, num_trees = noise.shape
+    num_seats, sizes = max(_LEAST_SEATS, 4 * num_slots), rivals.num_splits.sum(0, jnp.int32)
+    before = jnp.pad(sizes.cumsum(dtype=jnp.int32), (1, 0))
+    block = before[:-1] // (num_seats - FIRST_FREE - sizes.max())
+    starts = jnp.searchsorted(block, jnp.arange(num_trees + 1), method="compare_all")
 
-    def update_tree(tree: Array, carry: tuple) -> tuple:
-        accepted, changes, residual, urn, both = carry
-        turn, move = _Turn(tree, rivals, given), get_at(moves, tree)
+    @single_kernel
+    def update_blocks(count: Array, starts: Array, fit: Fit, *shared: Any) -> Fit:
+        def update(index: Array, carry: tuple) -> tuple:
+            return _Block(get_at(starts, index), get_at(starts, index + 1), *shared).update(*carry)
 
-        def measure(side: Array, both: Regressions) -> Regressions:
-            return turn.regress(side, turn.send_down(side, both, residual))
+        basis, members = (
+            jnp.zeros((size, len(fit.residual)), jnp.float32) for size in (num_seats, num_slots)
+        )
+        return kernel_loop(0, count, update, (fit, basis, members))[0]
 
-        both = kernel_loop(0, 2, measure, both)
-        gain = both.evidence[1] - both.evidence[0] + urn.log_ratio(move, given.split_weights)
-        accepts = gain > move.threshold
-        changes, residual = turn.draw(accepts.astype(jnp.int32), both, noise, changes)
-        return set_at(accepted, accepts, tree), changes, residual, urn.after(move, accepts), both
-
-    (num_rows,), square = residual.shape, (2, num_slots, num_slots)
-    shapes = (2, num_slots, num_rows), (2, num_rows), num_rows, square, square[:2], 2
-    blank = Regressions(*(jnp.zeros(shape, jnp.float32) for shape in shapes))
-    start = jnp.zeros(num_trees, bool), jnp.zeros_like(noise), residual, urn, blank
-    return kernel_loop(0, num_trees, update_tree, start)[:4]
+    return update_blocks(block[-1] + 1, starts, fit, before, rivals, moves, noise, given)
 
 
-class _Turn(NamedTuple):
-    """One tree's turn."""
+class _Block(NamedTuple):
+    """The trees from `start` until `end`. Each has seats for its old splits, and then its new."""
 
-    tree: Array
+    start: Array
+    end: Array
+    seats_before: Int32[Array, " trees+1"]
     rivals: Rivals
+    moves: Moves
+    noise: BySlot
     given: Given
 
-    def send_down(self, side: Array, both: Regressions, residual: ByRow) -> Regressions:
-        """Share the rows among the leaves. Side 0 comes first, and leaves its fit to side 1."""
+    def update(self, fit: Fit, basis: Basis, members: Array) -> tuple[Fit, Basis, Array]:
+        def add_side(index: Array, buffers: tuple) -> tuple:
+            side, tree = index & 1, index >> 1
+            seat = self.first_seat(side, tree)
+            return add_tree(self.rivals, side, tree, self.given.columns, seat, buffers)
 
-        def split(slot: Array, carry: tuple) -> tuple:
-            members, fit = carry
-            source, gate = get_at(self.rivals[1:3], side, slot, self.tree)
-            share = gate.right(self.given.columns)
-            members, right = divide(members, share, (side, source), (side, slot))
-            return members, fit + right * (self.value(side, slot) - self.value(side, source))
+        basis, members = kernel_loop(2 * self.start, 2 * self.end, add_side, (basis, members))
+        basis = set_at(basis, self.target(fit, basis), TARGET)
+        basis = set_at(basis, jnp.ones_like(fit.residual), CONSTANT)
+        sums = products(basis, self.given.precision, self.first_seat(0, self.end))
+        regression, fit = self.decide(sums, fit)
+        return self.redraw(regression, basis, fit), basis, members
 
-        ones = jnp.ones_like(residual)
-        start = set_at(both.members, ones, side, 0), ones * self.value(side, 0)
-        members, fit = kernel_loop(1, self.num_leaves(side), split, start)
-        residuals = set_at(both.residual, residual + (side > 0) * (both.fit - fit), side)
-        return both._replace(members=members, residual=residuals, fit=fit)
+    def target(self, fit: Fit, basis: Basis) -> ByRow:
+        """The residual, with the level and these trees added back."""
 
-    def regress(self, side: Array, both: Regressions) -> Regressions:
-        """Factor the leaves' precision, a row at a time as its sums over the data come in."""
-        precision, ridge = self.given.precision, self.given.leaf_precision
-        residual, slots = get_at(both.residual, side), jnp.arange(both.root.shape[-1])
+        def add(tree: Array, slot: Array, seat: Array, total: ByRow) -> ByRow:
+            return total + get_at(fit.coefficients, slot, tree) * get_at(basis, seat)
 
-        def add_leaf(i: Array, carry: tuple) -> tuple:
-            root, whitened, evidence = carry
-            weighted, value = precision * get_at(both.members, side, i), self.value(side, i)
+        return self.over_splits(fit, add, fit.residual + fit.level)
 
-            def add_entry(j: Array, row: Array) -> Array:
-                product = add_up(weighted * get_at(both.members, side, j))
-                left = product - add_up(row * jnp.where(j == i, row, get_at(root, side, j)))
-                pivot = jnp.sqrt(jnp.maximum(left, 0) + jnp.maximum(ridge, _LEAST_RIDGE * product))
-                entry = jnp.where(j == i, pivot, left / get_at(root, side, j, j))
-                return jnp.where(slots == j, entry, row)
+    def decide(self, sums: Array, fit: Fit) -> tuple[Regression, Fit]:
+        """Queue the old trees. Each then leaves, and it or its rival joins the back."""
 
-            row = kernel_loop(0, i + 1, add_entry, jnp.zeros_like(whitened))
-            pivot = get_at(row, i)
-            z = (add_up(weighted * residual) - ridge * value - add_up(row * whitened)) / pivot
-            evidence += (z**2 - ridge * value**2 - jnp.log(pivot**2 / ridge)) / 2
-            return set_at(root, row, side, i), jnp.where(slots == i, z, whitened), evidence
+        def join(_: Array, __: Array, seat: Array, carry: tuple) -> tuple:
+            regression, gain = carry[0].joined(seat, get_at(sums, seat), self.given.leaf_precision)
+            return regression, carry[1] + gain
 
-        old = both.residual[0]
-        misfit = add_up(precision * (residual - old) * (residual + old)) / 2
-        start = both.root, jnp.zeros(len(slots), jnp.float32), -misfit
-        found = kernel_loop(0, self.num_leaves(side), add_leaf, start)
-        return Regressions(*both[:3], found[0], *set_at(both[4:], found[1:], side))
+        def take_turn(tree: Array, carry: tuple) -> tuple:
+            regression, accepted, urn = carry
+            count, move = get_at(self.rivals.num_splits, 0, tree), get_at(self.moves, tree)
+            regression = kernel_loop(0, count, lambda _, left: left.without_front(), regression)
+            needed, size = move.threshold - urn.log_ratio(move, weights), regression.size
 
-    def draw(
-        self, side: Array, both: Regressions, noise: BySlot, changes: BySlot
-    ) -> tuple[BySlot, ByRow]:
-        """Draw the change in each leaf's value, last leaf first, and take it from the residual."""
-        num_leaves = self.num_leaves(side)
+            def try_side(step: Array, carry: tuple) -> tuple:
+                """The new side, the old one, and the new one again if it has won."""
+                regression, lead = carry
+                side, is_over = 1 - (step & 1), (step == 2) & ~(lead > needed)
+                regression = regression._replace(size=jnp.where(is_over, regression.size, size))
+                regression, gain = self.over_side(side, tree, join, (regression, zero), is_over)
+                return regression, lead + jnp.where(step < 2, (2 * side - 1) * gain, 0)
 
-        def draw_leaf(done: Array, carry: tuple) -> tuple:
-            left, changes, residual = carry
-            i = num_leaves - 1 - done
-            row = get_at(both.root, side, i)
-            change = (get_at(left, i) + get_at(noise, i, self.tree)) / get_at(row, i)
-            residual -= change * get_at(both.members, side, i)
-            return left - change * row, set_at(changes, change, i, self.tree), residual
+            regression, lead = kernel_loop(0, 3, try_side, (regression, zero))
+            accepts = lead > needed
+            return regression, set_at(accepted, accepts, tree), urn.after(move, accepts)
 
-        start = get_at(both.whitened, side), changes, get_at(both.residual, side)
-        return kernel_loop(0, num_leaves, draw_leaf, start)[1:]
+        zero, weights = jnp.float32(0), self.given.split_weights
+        regression, _ = Regression.empty(len(sums)).joined(
+            jnp.int32(CONSTANT), sums[CONSTANT], self.given.level_precision
+        )
+        regression, _ = self.over_splits(fit, join, (regression, zero))
+        regression, accepted, urn = kernel_loop(
+            self.start, self.end, take_turn, (regression, fit.accepted, fit.urn)
+        )
+        return regression, fit._replace(accepted=accepted, urn=urn)
 
-    def num_leaves(self, side: Array) -> Array:
-        return get_at(self.rivals.num_leaves, side, self.tree)
+    def redraw(self, regression: Regression, basis: Basis, fit: Fit) -> Fit:
+        def seat_noise(tree: Array, slot: Array, seat: Array, noise: Array) -> Array:
+            return set_at(noise, get_at(self.noise, slot, tree), seat)
 
-    def value(self, side: Array, slot: Array | int) -> Array:
-        return get_at(self.rivals.value, side, slot, self.tree)
+        def take_off(tree: Array, slot: Array, seat: Array, carry: tuple) -> tuple:
+            value = get_at(drawn, seat)
+            return set_at(carry[0], value, slot, tree), carry[1] - value * get_at(basis, seat)
+
+        # No split has slot 0, so its noise is free for the level.
+        spare = jnp.full(len(basis), get_at(self.noise, 0, self.start))
+        drawn = regression.draw(self.over_splits(fit, seat_noise, spare))
+        start = fit.coefficients, basis[TARGET] - drawn[CONSTANT]
+        coefficients, residual = self.over_splits(fit, take_off, start)
+        return fit._replace(coefficients=coefficients, level=drawn[CONSTANT], residual=residual)
+
+    def over_splits(self, fit: Fit, body: Visit[T], carry: T) -> T:
+        """Visit those of each tree as it stands."""
+
+        def visit(tree: Array, carry: T) -> T:
+            return self.over_side(get_at(fit.accepted, tree).astype(jnp.int32), tree, body, carry)
+
+        return kernel_loop(self.start, self.end, visit, carry)
+
+    def over_side(
+        self, side: Array, tree: Array, body: Visit[T], carry: T, skips: Array | bool = False
+    ) -> T:
+        first, count = self.first_seat(side, tree), get_at(self.rivals.num_splits, side, tree)
+        end = jnp.where(skips, 0, count)
+        return kernel_loop(0, end, lambda i, carry: body(tree, i + 1, first + i, carry), carry)
+
+    def first_seat(self, side: Array | int, tree: Array) -> Array:
+        before = get_at(self.seats_before, tree) - get_at(self.seats_before, self.start)
+        return FIRST_FREE + before + side * get_at(self.rivals.num_splits, 0, tree)

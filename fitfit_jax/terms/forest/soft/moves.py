@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from fitfit_jax.runtime.randomness import below, normal, uniform
@@ -20,8 +21,8 @@ from fitfit_jax.terms.forest.trees import Forest, Split, count, pick
 NUM_WORDS = 7
 MEAN_BANDWIDTH = 0.1  # of its exponential prior
 # Grow, prune, redraw a rule, shift a cut; the other moves stretch the bandwidth.
-_KINDS = np.cumsum([0.22, 0.22, 0.16, 0.22], dtype=np.float32)
-_LONGEST_SHIFT, _LONGEST_STRETCH = 0.3, 1.2
+_KINDS = np.cumsum([0.15, 0.15, 0.15, 0.275], dtype=np.float32)
+_LONGEST_SHIFT, _LONGEST_STRETCH = 0.6, 2.0
 
 
 class Trees(NamedTuple):
@@ -42,7 +43,7 @@ class Moves(NamedTuple):
 def propose(
     bits: UInt32[Array, "bits trees"], old: Trees, offers: SplitMass, prior: Prior
 ) -> tuple[Trees, Moves]:
-    """Variables are drawn from `offers`. A new leaf starts with the value of the one it divides."""
+    """Variables are drawn from `offers`."""
     kind_bits, node_bits, variable_bits, cut_bits, step_bits, length_bits, accept_bits = bits
     forest, slots = old.forest, trees.slots(old.forest)
     leaves, is_twig = trees.num_leaves(forest), trees.twigs(forest)
@@ -74,7 +75,7 @@ def propose(
     rules = jax.tree.map(lambda new, old: jnp.where(changed, new, old), rule, new.split.rule)
     leaf = jnp.where((grows | prunes) & (slots == source), node * (1 + grows), new.leaf)
     new = Forest(Split(*new.split[:2], rules, *new.split[3:]), leaf, new.value)
-    new = trees.close_gap(new, jnp.where(prunes, slot, len(slots)))
+    new = trees.close_gap(*lax.optimization_barrier((new, jnp.where(prunes, slot, len(slots)))))
 
     twigs_after_growing = num_twigs + 1 - count((forest.leaf == node ^ 1) & (node > 1))
     odds = split_odds(prior, node, 1, 1, 1)

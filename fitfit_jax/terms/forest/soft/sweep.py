@@ -10,26 +10,29 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int32
 
-from fitfit_jax.runtime.bitsets import RowValues, from_row_values, keep, to_row_values
-from fitfit_jax.runtime.compilation import single_kernel, static_field
+from fitfit_jax.runtime.bitsets import RowValues, add_up, from_row_values, keep, to_row_values
+from fitfit_jax.runtime.compilation import static_field
 from fitfit_jax.runtime.randomness import normal
 from fitfit_jax.terms.forest import trees
 from fitfit_jax.terms.forest.boxes import Snapshot
 from fitfit_jax.terms.forest.prior import Prior, as_mass, draw_leaf_variance
 from fitfit_jax.terms.forest.soft import moves as tree_moves
-from fitfit_jax.terms.forest.soft.backfit import Given, Rivals, backfit
+from fitfit_jax.terms.forest.soft.backfit import ByRow, Fit, Given, backfit
+from fitfit_jax.terms.forest.soft.basis import Rivals, leaf_values
 from fitfit_jax.terms.forest.soft.draws import SoftSnapshot
 from fitfit_jax.terms.forest.soft.gates import Gate
 from fitfit_jax.terms.forest.soft.moves import Trees
 from fitfit_jax.terms.forest.soft.urn import Urn
 from fitfit_jax.terms.protocol import Precision, Record, Shapes, Turn
 
-PASSES = 4  # in a sweep: the trees mix far more slowly than all else in a model
+_ROWS_A_SWEEP, _PASSES = 2048, (2, 4)  # the trees mix more slowly than all else in a model
+_MOST_INFORMATION = 4e5  # of the data over the prior: float32 then keeps two digits of the prior
 _MEMORY = 0.98  # of `usage`, from one sweep of the warm-up to the next
 
 
 class SoftState(NamedTuple):
-    trees: Trees
+    trees: Trees  # their values are the coefficients of contrasts
+    level: Float[Array, ""]
     urn: Urn
     leaf_variance: Float[Array, ""]
     usage: Float[Array, " variables"]  # the splits on each, late in the warm-up
@@ -39,7 +42,7 @@ class SoftState(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class SoftForest:
-    """A sum of trees with soft splits. The prior's `split_weights` add up to one, or are zero.
+    """A level plus soft trees. The prior's `split_weights` add up to one, or are zero.
 
     Moves try variables by their `promise`, and by how much the warm-up used them. That changes how
     soon the chain mixes, and not what it converges to.
@@ -52,19 +55,24 @@ class SoftForest:
     num_trees: int = static_field()
     sparse: bool = static_field()
 
+    @property
+    def num_passes(self) -> int:
+        """In a sweep. More rows make each dearer, and leave less to average over."""
+        return int(np.clip(round(_ROWS_A_SWEEP / self.columns.shape[1]), *_PASSES))
+
     def init(self, num_slots: int) -> SoftState:
         zeros: Any = np.zeros(len(self.promise), np.float32)
         bandwidth: Any = np.full(self.num_trees, tree_moves.MEAN_BANDWIDTH, np.float32)
         stumps = Trees(trees.stumps(self.num_trees, num_slots), bandwidth)
         urn = Urn(zeros, zeros[0], zeros[0])
-        return SoftState(stumps, urn, self.prior.leaf_variance, zeros, zeros[0])
+        return SoftState(stumps, zeros[0], urn, self.prior.leaf_variance, zeros, zeros[0])
 
     def random_shapes(self, state: SoftState) -> Shapes:
         num_slots = len(state.trees.forest.leaf)
         return [
-            (PASSES, tree_moves.NUM_WORDS, self.num_trees),
+            (self.num_passes, tree_moves.NUM_WORDS, self.num_trees),
             (2,),
-            (num_slots, PASSES, self.num_trees),
+            (num_slots, self.num_passes, self.num_trees),
         ]
 
     def update(
@@ -75,42 +83,58 @@ class SoftForest:
         weights, num_rows = self.prior.split_weights, self.columns.shape[1]
         relative = keep(precision.rows, 1.0 if precision.weights is None else precision.weights)
         by_row, before = (from_row_values(values)[:num_rows] for values in (relative, residual))
-        given = Given(self.columns, by_row / precision.variance, 1 / state.leaf_variance, weights)
+        by_row = _within_rounding(by_row / precision.variance, state.leaf_variance)
+        level_variance = self.num_trees * self.prior.leaf_variance
+        given = Given(self.columns, by_row, 1 / state.leaf_variance, 1 / level_variance, weights)
         offers = as_mass(self.promise + state.usage / (1 + state.usage.sum()))
 
         def one_pass(carry: tuple, random: tuple[Array, Array]) -> tuple[tuple, Array]:
-            old, left, urn = carry
+            old, *rest = carry
             new, moves = tree_moves.propose(random[0], old, offers, self.prior)
             rivals = jax.tree.map(lambda *sides: jnp.stack(sides), *map(self._rival, (old, new)))
-            accepted, changes, left, urn = single_kernel(backfit)(
-                rivals, moves, random[1], left, urn, given
-            )
-            forest, bandwidth = jax.tree.map(functools.partial(jnp.where, accepted), new, old)
-            drawn = Trees(forest._replace(value=forest.value + changes), bandwidth)
-            return (drawn, left, urn), accepted
+            fit = Fit(jnp.zeros(self.num_trees, bool), old.forest.value, *rest)
+            fit = backfit(rivals, moves, random[1], fit, given)
+            forest, bandwidth = jax.tree.map(functools.partial(jnp.where, fit.accepted), new, old)
+            forest = forest._replace(value=jnp.where(forest.leaf > 0, fit.coefficients, 0))
+            return (Trees(forest, bandwidth), fit.level, fit.residual, fit.urn), fit.accepted
 
         noise = lax.optimization_barrier(normal(leaf_bits.ravel())).reshape(leaf_bits.shape)
-        (drawn, after, urn), accepted = lax.scan(
-            one_pass, (state.trees, before, state.urn), (move_bits, noise.swapaxes(0, 1))
+        (drawn, level, after, urn), accepted = lax.scan(
+            one_pass,
+            (state.trees, state.level, before, state.urn),
+            (move_bits, noise.swapaxes(0, 1)),
         )
 
         # Learned from the first, poor trees, these two would shut out weak effects for good.
         forest = drawn.forest
-        variance = draw_leaf_variance(turn.gamma_bits, forest.leaf, forest.value, self.prior)
+        variance = draw_leaf_variance(turn.gamma_bits, forest.split.node, forest.value, self.prior)
         variance = jnp.where(turn.progress < 1 / 2, state.leaf_variance, variance)
         if self.sparse:
             pull = urn.draw_pull(pull_bits, forest, weights)
             urn = urn._replace(pull=jnp.where(turn.progress < 1 / 4, 0, pull))
         usage = _MEMORY * state.usage + (1 - _MEMORY) * urn.counts
         usage = jnp.where(turn.progress < 1, usage, state.usage)
-        state = SoftState(drawn, urn, variance, usage, accepted.mean(dtype=jnp.float32))
+        state = SoftState(drawn, level, urn, variance, usage, accepted.mean(dtype=jnp.float32))
         return state, residual + to_row_values(after - before, len(precision.rows))
 
     def record(self, state: SoftState) -> Record:
-        snapshot = SoftSnapshot(Snapshot.of(state.trees.forest), state.trees.bandwidth)
+        forest, bandwidth = state.trees
+        values = leaf_values(forest.value) + state.level / self.num_trees
+        snapshot = SoftSnapshot(Snapshot.of(forest._replace(value=values)), bandwidth)
         return Record(snapshot, state.acceptance)
 
     def _rival(self, side: Trees) -> Rivals:
         forest, rule = side.forest, side.forest.split.rule
         gate = Gate.of(rule, side.bandwidth, self.num_levels[rule.variable])
-        return Rivals(trees.num_leaves(forest), forest.split.source, gate, forest.value)
+        return Rivals(trees.num_leaves(forest) - 1, forest.split.source, gate)
+
+
+def _within_rounding(precision: ByRow, leaf_variance: Array) -> ByRow:
+    """Where y has next to no noise, the prior would be lost in the rounding of the data's sums.
+
+    The most precise rows then count for less. f is still held to about a thousandth of y's range.
+    """
+    most = _MOST_INFORMATION / leaf_variance
+    safe = jnp.minimum(precision, most / len(precision))
+    excess = precision - safe
+    return safe + excess * jnp.minimum((most - add_up(safe)) / (add_up(excess) + 1e-30), 1).clip(0)
