@@ -1,4 +1,4 @@
-"""Tune the constants of `SoftTrees`: halve and double each, and keep a change that clearly helps."""
+"""Tune the constants of `SoftTrees`: halve and double each, and keep what clearly helps."""
 
 import itertools
 from collections.abc import Iterator
