@@ -74,7 +74,8 @@ def test_companions_halve_the_error_of_a_surrogate_of_few_points(friedman):
 def test_companions_are_dropped_where_they_break_a_tie_between_variables():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.uniform(-1, 1, 400), "other": rng.random(400)}).eval("square = x**2")
-    posterior = ff.fit_soft_bart(X, X.x + 3 * X.square + 0.1 * rng.normal(size=400), **RUN)
+    y = X.x + 3 * X.square + 0.1 * rng.normal(size=400)
+    posterior = ff.fit_soft_bart(X, y, sparse=False, **RUN)  # a sparse one can do with x alone
     assert posterior.split_inclusion["square"] > 0.9
     assert losses_without_and_with(posterior, X, ("x",))[1] < 0.05 * posterior.predict(X).std()
 
