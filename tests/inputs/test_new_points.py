@@ -13,7 +13,7 @@ def predict(request, awkward, selection):
         return ff.BartRegressor(**CHAINS).fit(*awkward[:2]).predict
     return {
         "posterior": selection.posterior.predict,
-        "draws": lambda points: selection.posterior.draws(points)[-1],
+        "draws": lambda points: np.median(selection.posterior.draws(points), axis=0),
         "selection": selection.predict,
         "path": lambda points: selection.path.predict(points)[selection.position],
     }[request.param]

@@ -20,8 +20,8 @@ def table(seed):
     return rng, X, (3 * X.a + 2 * (X.b > 0.5)).to_numpy()
 
 
-def fit(X, y):
-    return ff.fit_soft_bart(X[:N], y[:N], **vars(ff.SoftBart.for_selection(num_chains=2)))
+def fit(X, y, n=N):
+    return ff.fit_soft_bart(X[:n], y[:n], **vars(ff.SoftBart.for_selection(num_chains=2)))
 
 
 def rmse(a, b):
@@ -89,11 +89,12 @@ def test_the_variance_does_not_collapse(kind):
         "ties": ((f / 2 + 0.4 * rng.normal(size=len(f))).round(), f / 2),
         "no noise": (f, f),
     }[kind]
-    posterior = fit(X, y)
-    band = posterior.interval(X[N:], 0.9, predictive=True)
-    assert np.mean((band.lower <= y[N:]) & (y[N:] <= band.upper)) > 0.85
-    assert np.corrcoef(band["mean"], f[N:])[0, 1] > 0.7
-    assert band["mean"].mean() == pytest.approx(y[:N].mean(), rel=0.06)
+    n = 3 * N if kind == "zeros" else N  # there, f is 3 % of the variance of y
+    posterior = fit(X, y, n)
+    band = posterior.interval(X[n:], 0.9, predictive=True)
+    assert np.mean((band.lower <= y[n:]) & (y[n:] <= band.upper)) > 0.85
+    assert np.corrcoef(band["mean"], f[n:])[0, 1] > 0.7
+    assert band["mean"].mean() == pytest.approx(y[:n].mean(), rel=0.06)
 
 
 def test_the_log_likelihood_is_a_density_about_f():

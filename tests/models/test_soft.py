@@ -155,3 +155,15 @@ def test_a_y_with_no_noise_is_fitted_closely(likelihood, power):
     y = X[:, 0] + 2.0 * X[:, 1] if power else (X[:, 0] > 1) + 2.0 * (X[:, 1] > 2)
     posterior = ff.fit_soft_bart(X, y, likelihood=likelihood, num_chains=2, num_draws=100)
     assert abs(posterior.predict(X) - y).max() < 0.02 * y.std()
+
+
+@pytest.mark.parametrize("noise", [0, 1e-5, 1e-2])
+@pytest.mark.parametrize("jump", [0, 5, 100])
+def test_identical_columns_with_next_to_no_noise_survive_rounding(jump, noise):
+    rng = np.random.default_rng(7)
+    X = rng.random((N, 4)) < [0.5, 0.5, 0.5, 0.03]
+    f = X @ [1.0, 2, 0, jump]
+    model = ff.SoftBart.for_selection(num_chains=2)
+    posterior = ff.fit_soft_bart(X, f + noise * rng.normal(size=N), **vars(model))
+    assert posterior.outliers == ()
+    assert abs(posterior.predict(X) - f).max() < 0.02 * f.std()

@@ -37,7 +37,7 @@ from fitfit_jax.terms.protocol import Precision, Shapes, Turn
 _RAMPS_FROM, _SPREAD_FROM, _SHAPE_FROM = 0.3, 0.4, 0.5
 _EARLY_TEMPER = 0.3  # until then, skew would make chance patterns in the spread look certain
 _ROWS_PER_WILD = 200
-_LEAST_BLUR = 1e-3  # of sd(y)
+_LEAST_BLUR = 5e-3  # of sd(y). With less, the rounding of a fit could make rows look wild.
 _FARTHEST = 1e6  # ranges of y. Beyond, its square could overflow.
 
 

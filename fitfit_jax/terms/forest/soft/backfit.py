@@ -7,9 +7,11 @@ Trees go in blocks of as many as have seats: on a table of ordinary size, all of
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
+from fitfit_jax.runtime.bitsets import add_up
 from fitfit_jax.runtime.compilation import kernel_loop, single_kernel
 from fitfit_jax.runtime.indexing import get_at, set_at
 from fitfit_jax.terms.forest.soft.basis import Basis, BySlot, Rivals, add_tree, products
@@ -60,7 +62,12 @@ def backfit(rivals: Rivals, moves: Moves, noise: BySlot, fit: Fit, given: Given)
         )
         return kernel_loop(0, count, update, (fit, basis, members))[0]
 
-    return update_blocks(block[-1] + 1, starts, fit, before, rivals, moves, noise, given)
+    new = update_blocks(block[-1] + 1, starts, fit, before, rivals, moves, noise, given)
+    # With many identical columns and next to no noise, rounding can break the factor. A sound pass
+    # adds about one to the misfit for each split, so one that adds far more is undone.
+    misfit, old_misfit = (add_up(given.precision * each.residual**2) for each in (new, fit))
+    is_sound = misfit < 2 * old_misfit + 10 * (before[-1] + num_seats)
+    return jax.tree.map(lambda *sides: jnp.where(is_sound, *sides), new, fit)
 
 
 class _Block(NamedTuple):

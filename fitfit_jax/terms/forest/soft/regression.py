@@ -15,6 +15,7 @@ from fitfit_jax.runtime.compilation import kernel_loop
 from fitfit_jax.runtime.indexing import get_at, set_at
 
 TARGET, CONSTANT, FIRST_FREE = 0, 1, 2
+_ROUNDING = 2e-6  # of a column's sum of squares: a smaller pivot would magnify errors
 
 BySeat = Float[Array, " seats"]
 
@@ -38,7 +39,7 @@ class Regression(NamedTuple):
             return row - get_at(self.root, place, seat) * get_at(self.root, place)
 
         row = kernel_loop(0, self.size, sweep_out, products)
-        square = jnp.maximum(get_at(row, seat), 0) + ridge
+        square = jnp.maximum(get_at(row, seat), _ROUNDING * get_at(products, seat)) + ridge
         row = jnp.where(jnp.arange(len(row)) == seat, square, row) * lax.rsqrt(square)
         row = lax.optimization_barrier(row)
         longer = Regression(*set_at(self[:2], (row, seat), self.size), self.size + 1)

@@ -26,7 +26,7 @@ from fitfit_jax.terms.forest.soft.urn import Urn
 from fitfit_jax.terms.protocol import Precision, Record, Shapes, Turn
 
 _ROWS_A_SWEEP, _PASSES = 2048, (2, 4)  # the trees mix more slowly than all else in a model
-_MOST_INFORMATION = 4e5  # of the data over the prior: float32 then keeps two digits of the prior
+_MOST_INFORMATION = 1e5  # of the data over the prior: float32 then keeps two digits of the prior
 _MEMORY = 0.98  # of `usage`, from one sweep of the warm-up to the next
 
 
@@ -83,7 +83,7 @@ class SoftForest:
         weights, num_rows = self.prior.split_weights, self.columns.shape[1]
         relative = keep(precision.rows, 1.0 if precision.weights is None else precision.weights)
         by_row, before = (from_row_values(values)[:num_rows] for values in (relative, residual))
-        by_row = _within_rounding(by_row / precision.variance, state.leaf_variance)
+        by_row, kept = _within_rounding(by_row / precision.variance, state.leaf_variance)
         level_variance = self.num_trees * self.prior.leaf_variance
         given = Given(self.columns, by_row, 1 / state.leaf_variance, 1 / level_variance, weights)
         offers = as_mass(self.promise + state.usage / (1 + state.usage.sum()))
@@ -102,7 +102,7 @@ class SoftForest:
         (drawn, level, after, urn), accepted = lax.scan(
             one_pass,
             (state.trees, state.level, before, state.urn),
-            (move_bits, noise.swapaxes(0, 1)),
+            (move_bits, noise.swapaxes(0, 1) * jnp.sqrt(kept)),
         )
 
         # Learned from the first, poor trees, these two would shut out weak effects for good.
@@ -129,12 +129,16 @@ class SoftForest:
         return Rivals(trees.num_leaves(forest) - 1, forest.split.source, gate)
 
 
-def _within_rounding(precision: ByRow, leaf_variance: Array) -> ByRow:
+def _within_rounding(precision: ByRow, leaf_variance: Array) -> tuple[ByRow, Array]:
     """Where y has next to no noise, the prior would be lost in the rounding of the data's sums.
 
-    The most precise rows then count for less. f is still held to about a thousandth of y's range.
+    The most precise rows then count for less, and this also gives the share that a row keeps on
+    average. Draws of the leaves narrow by as much, or their scatter would pass for wild errors.
     """
     most = _MOST_INFORMATION / leaf_variance
     safe = jnp.minimum(precision, most / len(precision))
     excess = precision - safe
-    return safe + excess * jnp.minimum((most - add_up(safe)) / (add_up(excess) + 1e-30), 1).clip(0)
+    left = safe + excess * ((most - add_up(safe)) / (add_up(excess) + 1e-30)).clip(0, 1)
+    is_used = (precision > 0).astype(jnp.float32)
+    shares = jnp.where(excess > 0, left / precision, is_used)
+    return left, add_up(shares) / jnp.maximum(add_up(is_used), 1)
