@@ -8,6 +8,7 @@ import fitfit_jax as ff
 from benchmarks.bart import run_dbarts
 from benchmarks.harness import Row, warm_seconds
 from fitfit_jax.models.diagnostics import effective_size
+from fitfit_jax.terms.forest.soft.sweep import num_passes
 
 NUM_ROWS, NUM_NEW, NUM_SWEEPS, NUM_SAMPLES = 500, 200, 2000, 3
 
@@ -32,7 +33,7 @@ def compare() -> np.ndarray:
 
     R's sweep makes two moves in each tree, one of them on the bandwidth. Ours run as many moves.
     """
-    found, length = [], 2 * NUM_SWEEPS // 4  # a sweep of ours has four passes at this size
+    found, length = [], 2 * NUM_SWEEPS // num_passes(NUM_ROWS)
     for seed in range(NUM_SAMPLES):
         X, y, f, _ = ff.simulate.friedman(NUM_ROWS + NUM_NEW, 20, seed=seed)
         X, f = X.to_numpy(), f[NUM_ROWS:]

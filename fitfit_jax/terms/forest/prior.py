@@ -104,8 +104,8 @@ def split_odds(
     return splits * (1 - left_splits) * (1 - right_splits) / (1 - splits)
 
 
-def draw_leaf_variance(bits: Array, leaf: Array, value: Array, prior: Prior) -> Float[Array, ""]:
-    """A sum of squares over a chi-squared, unless the prior fixes it."""
+def draw_leaf_variance(bits: Array, node: Array, value: Array, prior: Prior) -> Float[Array, ""]:
+    """A sum of squares over a chi-squared, unless the prior fixes it. Node 0 holds no value."""
     squares = prior.leaf_scale + add_up(value.ravel() ** 2)
-    drawn = squares / chi_squared(bits, 1 + count(leaf > 0).sum(dtype=jnp.float32))
+    drawn = squares / chi_squared(bits, 1 + count(node > 0).sum(dtype=jnp.float32))
     return jnp.where(prior.leaf_scale > 0, drawn, prior.leaf_variance)

@@ -49,7 +49,7 @@ def add_tree(
 
     def split(slot: Array, members: Members) -> Members:
         source, gate = get_at(rivals[1:], side, slot, tree)
-        return divide(members, gate.right(columns), (source,), (slot,), slot == 1)[0]
+        return divide(members, gate.right(columns), source, slot, slot == 1)[0]
 
     def contrast(slot: Array, carry: tuple) -> tuple:
         basis, before = carry

@@ -48,10 +48,10 @@ class Gate(NamedTuple):
 
 
 def divide(
-    members: Members, share: Array, source: tuple, slot: tuple, is_root: Array | bool = False
+    members: Members, share: Array, source: Array, slot: Array, is_root: Array
 ) -> tuple[Members, Array]:
     """Move a share of each row from one leaf to a new one, and give the new one's members too."""
-    whole = jnp.where(is_root, 1, get_at(members, *source))
+    whole = jnp.where(is_root, 1, get_at(members, source))
     # Without the barrier, XLA would copy all the leaves in order to read the old one twice.
     left, right = lax.optimization_barrier((whole * (1 - share), whole * share))
-    return set_at(set_at(members, left, *source), right, *slot), right
+    return set_at(set_at(members, left, source), right, slot), right

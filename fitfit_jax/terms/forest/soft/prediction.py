@@ -40,7 +40,7 @@ class Splits(NamedTuple):
         rule = Rule.from_code(split.code)
         gate = Gate.of(rule, split.bandwidth, get_at(num_levels, rule.variable))
         share, is_root = gate.right(columns), split.slot == 1
-        members, right = divide(members, share, (split.source,), (split.slot,), is_root)
+        members, right = divide(members, share, split.source, split.slot, is_root)
         return members, total + split.step * right
 
 

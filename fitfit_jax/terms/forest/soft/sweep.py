@@ -30,6 +30,11 @@ _MOST_INFORMATION = 1e5  # of the data over the prior: float32 then keeps two di
 _MEMORY = 0.98  # of `usage`, from one sweep of the warm-up to the next
 
 
+def num_passes(num_rows: int) -> int:
+    """In a sweep. More rows make each dearer, and leave less to average over."""
+    return int(np.clip(round(_ROWS_A_SWEEP / num_rows), *_PASSES))
+
+
 class SoftState(NamedTuple):
     trees: Trees  # their values are the coefficients of contrasts
     level: Float[Array, ""]
@@ -55,11 +60,6 @@ class SoftForest:
     num_trees: int = static_field()
     sparse: bool = static_field()
 
-    @property
-    def num_passes(self) -> int:
-        """In a sweep. More rows make each dearer, and leave less to average over."""
-        return int(np.clip(round(_ROWS_A_SWEEP / self.columns.shape[1]), *_PASSES))
-
     def init(self, num_slots: int) -> SoftState:
         zeros: Any = np.zeros(len(self.promise), np.float32)
         bandwidth: Any = np.full(self.num_trees, tree_moves.MEAN_BANDWIDTH, np.float32)
@@ -68,11 +68,11 @@ class SoftForest:
         return SoftState(stumps, zeros[0], urn, self.prior.leaf_variance, zeros, zeros[0])
 
     def random_shapes(self, state: SoftState) -> Shapes:
-        num_slots = len(state.trees.forest.leaf)
+        num_slots, passes = len(state.trees.forest.leaf), num_passes(self.columns.shape[1])
         return [
-            (self.num_passes, tree_moves.NUM_WORDS, self.num_trees),
+            (passes, tree_moves.NUM_WORDS, self.num_trees),
             (2,),
-            (num_slots, self.num_passes, self.num_trees),
+            (num_slots, passes, self.num_trees),
         ]
 
     def update(
