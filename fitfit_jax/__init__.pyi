@@ -4,6 +4,7 @@ from .abc.result import AbcResult as AbcResult
 from .abc.spike_and_forest import spike_and_forest as spike_and_forest
 from .abc.subset_posterior import SubsetPosterior as SubsetPosterior
 from .data import simulate as simulate
+from .data.censored import Censored as Censored
 from .data.encoder import encode as encode
 from .estimators.bart import BartClassifier as BartClassifier
 from .estimators.bart import BartRegressor as BartRegressor

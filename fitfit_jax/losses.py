@@ -8,28 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fitfit_jax.data.response import Outcome
+from fitfit_jax.data.response import Outcome, Response
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
-from fitfit_jax.likelihoods.probit import PROBABILITY_MARGIN
 
-
-def squared_error(target: Any, prediction: Any) -> Any:
-    return (target - prediction) ** 2
-
-
-def absolute_error(target: Any, prediction: Any) -> Any:
-    return abs(target - prediction)
-
-
-def twice_bernoulli_kl(target: Any, prediction: Any) -> Any:
-    """Doubled, as in the tutorial, so that it is on the scale of the deviance."""
-    xp = jnp if isinstance(target, jax.Array) or isinstance(prediction, jax.Array) else np
-    p = xp.clip(target, PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN)
-    q = xp.clip(prediction, PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN)
-    return 2 * (p * xp.log(p / q) + (1 - p) * xp.log((1 - p) / (1 - q)))
-
-
-BUILT_IN = {"rmse": squared_error, "mae": absolute_error, "kl": twice_bernoulli_kl}
+BUILT_IN = "rmse", "mae", "kl"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +49,17 @@ class Loss:
         """The distance, given the mean of the loss over the points."""
         return mean**0.5 if self.name == "rmse" else mean
 
+    def held_out(self, response: Response, prediction: Any) -> np.ndarray:
+        """The loss of each row's prediction against its y. A constant may stand for them all."""
+        kind = OUTCOMES[self.outcome]
+        shape = kind.observed(response).shape
+        return kind.held_out(self, response, np.broadcast_to(prediction, shape))
+
+    @property
+    def against_y(self) -> "Loss":
+        """This loss by the name that `held_out` gives it. KL from y is the deviance."""
+        return dataclasses.replace(self, name=OUTCOMES[self.outcome].held_out_name(self.name))
+
     def about(self, offset: Any) -> "Loss":
         """This loss for values from which `offset` was taken, to keep their digits in float32."""
         if self.is_built_in:
@@ -90,25 +83,31 @@ LossLike = str | Callable[[Any, Any], Any] | None
 
 
 def as_loss(loss: LossLike, outcome: Outcome = "continuous") -> Loss:
-    """Read "rmse", "mae", "kl" or a JAX function. None is KL if binary, and otherwise RMSE.
+    """Read "rmse", "mae", "kl" or a JAX function. None is the outcome's default.
 
     A function takes `(target, prediction)`, two vectors over the points. It returns either the
     loss at each point, which is then averaged, or one number for them all.
     """
+    kind = OUTCOMES[outcome]
     if loss is None:
-        loss = OUTCOMES[outcome].losses[0]
+        loss = next(iter(kind.losses))
     if isinstance(loss, Loss):
-        return dataclasses.replace(loss, outcome=outcome)
+        if not loss.is_built_in:
+            return dataclasses.replace(loss, outcome=outcome)
+        loss = loss.name
     if isinstance(loss, str):
         if loss not in BUILT_IN:
             raise ValueError(f"loss must be 'rmse', 'mae', 'kl' or a function, not {loss!r}.")
-        if loss not in OUTCOMES[outcome].losses:
+        if loss not in kind.losses:
             raise ValueError(
-                "loss='kl' compares probabilities: pass outcome='binary', or use 'rmse' or 'mae'."
+                f"A {outcome} y takes loss={' or '.join(map(repr, kind.losses))}, not {loss!r}."
+                + " KL compares probabilities: pass outcome='binary'." * kind.has_scale
             )
-        return Loss(loss, BUILT_IN[loss], outcome)
+        return Loss(loss, kind.losses[loss], outcome)
     if not callable(loss):
         raise TypeError(f"loss must be 'rmse', 'mae', 'kl' or a function, not {loss!r}.")
+    if kind.has_outputs:
+        raise ValueError(f"A {outcome} y takes loss='kl', and no function.")
     name = getattr(loss, "__name__", type(loss).__name__).strip("<>")
     # Families take shortcuts by name, so a function must not pass for a built-in loss.
     return Loss(f"{name}()" if name in BUILT_IN else name, loss, outcome, _is_pointwise(loss))

@@ -13,6 +13,7 @@ from fitfit_jax.abc.rows import Splitter
 from fitfit_jax.abc.settings import Acceptance, Discrepancy, Recipe, small_forest
 from fitfit_jax.abc.simulation import simulate
 from fitfit_jax.abc.subsets import MAX_SPLIT_SHARE, SubsetPrior, beta_shapes
+from fitfit_jax.data.censored import labelled
 from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.response import Outcome, check_aligned, encode_data
 from fitfit_jax.data.table import row_labels
@@ -41,6 +42,7 @@ def abc_forest(
     sigma: float | None = None,
     discrepancy: Discrepancy | None = None,
     outcome: Outcome | None = None,
+    exposure: Any = None,
     seed: int = 0,
     executor: Executor | None = None,
     **prior: Any,
@@ -53,7 +55,7 @@ def abc_forest(
 
     Args:
         X: Rows x columns: a data frame, an array or lists. Values may be missing.
-        y: The outcome, binary if it has two values.
+        y: The outcome, as in `select`.
         clusters: As in `select`. Splits keep a cluster whole, and it has a random intercept.
         num_simulations: How many to run. `AbcResult.extend` adds more.
         share: Accept this share of the simulations, the best: 0.05 unless `epsilon` is given.
@@ -70,8 +72,9 @@ def abc_forest(
             lets the trees of a small subset stay unsplit. 1 gives the plain algorithm.
         sigma: The standard deviation of the simulated noise, if not that of each forest's draw.
         discrepancy: A function of the simulated and the observed outcomes, as NumPy arrays, to
-            replace their Euclidean distance. A binary outcome comes as 0 and 1.
-        outcome: "continuous" or "binary", to overrule what `y` suggests.
+            replace their Euclidean distance. Classes come as their positions.
+        outcome: As in `select`.
+        exposure: As in `select`.
         seed: Fixes the simulations, whatever the number of cores.
         executor: Runs the batches of simulations, in place of this process's threads.
         **prior: `Bart`'s `k`, `base`, `power`, `min_leaf_size`, `sigma_df` or `sigma_quantile`.
@@ -80,7 +83,9 @@ def abc_forest(
     acceptance, threshold = Acceptance.of(share, epsilon), check_share("threshold", threshold)
     check_aligned(X, y, "y")
     stage = Bart.for_selection()  # so that the rows are read as `select` reads them
-    design, response = encode_data(read_table(X, clusters, stage), y, outcome=outcome)
+    check_aligned(X, exposure, "exposure")
+    table = read_table(X, clusters, stage)
+    design, response = encode_data(table, y, outcome=outcome, exposure=exposure)
     if num_warmup is None:
         num_warmup = max(LEAST_WARMUP, len(design.names))
     if train_share == 0:
@@ -96,13 +101,13 @@ def abc_forest(
     )
     if sigma is not None and not OUTCOMES[response.outcome].has_scale:
         raise ValueError(
-            "A binary outcome has no sigma: leave it out, or pass outcome='continuous'."
+            f"A {response.outcome} y has no sigma: leave it out, or pass outcome='continuous'."
         )
 
     rows = Training.of(design, response, np.ones(len(design)), stage)
     design, used = rows.design, rows.weights > 0
-    wild = suspects(design, response.values, used)
-    outliers = rows.labels_of(np.flatnonzero(wild), row_labels(len(design), X, y))
+    wild = suspects(design, response.values, used) & OUTCOMES[response.outcome].has_scale
+    outliers = rows.labels_of(np.flatnonzero(wild), row_labels(len(design), X, labelled(y)))
     used, copies = used & ~wild, tree_copies(design)
     allowed = candidates(design, copies)
     groups = None if callable(subset_prior) else near_copies(design, allowed)

@@ -36,7 +36,8 @@ class Tasks(NamedTuple):
 class Draws(NamedTuple):
     """The last state of each chain, in the sampler's units."""
 
-    fit: Float[np.ndarray, "batch rows"]
+    fit: Float[np.ndarray, "batch *predictors rows"]
+    record: Any  # of the likelihood
     noise_variance: Float[np.ndarray, " batch"]
     used: Bool[np.ndarray, "batch variables"]
     is_full: Bool[np.ndarray, " batch"]  # the chain stopped early, for want of slots
@@ -66,11 +67,13 @@ def draw_forests(
         np.float32(recipe.max_split_share),
         recipe.forest.num_warmup + 1,
     )
-    draws = Draws(*(np.array(field)[:count] for field in draws))
+    draws = jax.tree.map(lambda field: np.array(field)[:count], draws)
     if (again := draws.is_full.copy()).any():
         tasks = Tasks(*(field[again] for field in tasks))
-        redone = draw_forests(problem, tasks, width, recipe, 2 * len(start.terms[-1].forest.leaf))
-        for field, values in zip(draws, redone, strict=True):
+        redone = draw_forests(
+            problem, tasks, width, recipe, 2 * start.terms[-1].forest.leaf.shape[-2]
+        )
+        for field, values in zip(*map(jax.tree.leaves, (draws, redone)), strict=True):
             field[again] = values
     return draws
 
@@ -100,8 +103,9 @@ def _run_chains(
         own = model._replace(observed=model.observed._replace(rows=task.rows))
         key = jax.random.wrap_key_data(task.key, impl="threefry2x32")
         state = run(key, *given_subset(own, start, task.subset, max_split_share), end)
-        used, variance = split_variables(state, len(task.subset)), model.record(state).variance
-        return from_row_values(state.fit), variance, used, trees.is_full(state)
+        used, (variance, record, _) = split_variables(state, len(task.subset)), model.record(state)
+        fit = from_row_values(state.fit).reshape(*variance.shape, -1)
+        return fit, record, variance.mean(), used, trees.is_full(state)
 
     ends = jnp.where(jnp.arange(len(tasks.key)) < count, num_sweeps, 0)
     if not on_cpu():

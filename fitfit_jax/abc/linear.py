@@ -16,7 +16,7 @@ from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.limits import check_draws_size
 from fitfit_jax.data.response import Outcome, encode_data
-from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.outcomes import OUTCOMES, check_plain
 
 MAX_ENUMERATED = 20
 _MAX_STACK = 1 << 24  # numbers in the Gram matrices of an enumeration
@@ -63,6 +63,7 @@ def linear_spike_and_slab(
     if g is not None and not (isinstance(g, Real) and 0 < g < np.inf):
         raise ValueError(f"g must be a positive number, not {g!r}.")
     design, response = encode_data(X, y, outcome=outcome)
+    check_plain(response.outcome, "linear_spike_and_slab")
     if not OUTCOMES[response.outcome].has_scale:
         raise ValueError(
             "The linear posterior is for a continuous outcome, and y has two values. Use "

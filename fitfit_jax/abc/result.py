@@ -20,6 +20,7 @@ from fitfit_jax.data.display import wild_rows
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Response
 from fitfit_jax.data.table import listed
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.plots.inclusion import plot_discrepancies, plot_inclusion_paths
 
 if TYPE_CHECKING:
@@ -176,6 +177,7 @@ class AbcResult(InclusionResult):
             yield f"{count:,} rows repeat another in every column and in y, and were left out."
         if clusters := self.design.shared_effects:
             yield f"Splits kept each of {clusters.count():,} clusters whole, with an intercept."
+        yield from OUTCOMES[self.response.outcome].notes(self.response)
         yield from super()._notes()
 
     def _warnings(self) -> Iterator[str]:

@@ -20,7 +20,7 @@ class Splitter:
     used: np.ndarray
 
     def training(self, rng: np.random.Generator, share: float) -> np.ndarray:
-        """Flag the training rows. Each class of a binary y gives its share, but never all."""
+        """Flag the training rows. Each class gives its share, but never all."""
         chosen = np.zeros(self._units.max() + 1, bool)
         for units in self._strata:
             count = min(round(share * len(units)), len(units) - 1)
@@ -51,7 +51,7 @@ class Splitter:
         if self.design.shared_effects is not None:
             return [np.unique(units)]
         units, first = np.unique(units, return_index=True)
-        labels = OUTCOMES[self.response.outcome].strata(self.response.values[self.used][first])
+        labels = OUTCOMES[self.response.outcome].strata(self.response.take(self.used))[first]
         return [units[labels == label] for label in np.unique(labels)]
 
     @functools.cached_property
@@ -61,7 +61,8 @@ class Splitter:
     @functools.cached_property
     def _variance_ratio(self) -> float:
         """Of y between clusters over y within them, by the analysis of variance."""
-        units, y = renumbered(self._units[self.used]), self.response.values[self.used]
+        units = renumbered(self._units[self.used])
+        y = OUTCOMES[self.response.outcome].trends(self.response.take(self.used))[0]
         means = group_means(units, y, np.ones(len(y)))
         within = np.sum((y - means[units]) ** 2) / max(len(y) - len(means), 1)
         between = means.var() - within * np.mean(1 / np.bincount(units))

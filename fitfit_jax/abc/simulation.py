@@ -2,16 +2,20 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
-from fitfit_jax.abc.forests import Tasks, batch_width, draw_forests, is_wide
+from fitfit_jax.abc.forests import Draws, Tasks, batch_width, draw_forests, is_wide
 from fitfit_jax.abc.near_copies import diluted
 from fitfit_jax.abc.rows import Splitter
 from fitfit_jax.abc.settings import Recipe
 from fitfit_jax.abc.subsets import draw_subset
 from fitfit_jax.data.limits import MAX_CELLS
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.protocol import Given
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.bitsets import pack
@@ -82,11 +86,9 @@ class Simulator:
         draws = draw_forests(self.problem, tasks, self.width, recipe)
 
         discrepancies = []
-        for rng, rows, fit, variance in zip(
-            rngs, training, draws.fit, draws.noise_variance, strict=True
-        ):
+        for index, (rng, rows) in enumerate(zip(rngs, training, strict=True)):
             held_out = np.flatnonzero(~rows & self.rows.used)
-            pseudo = self.pseudo_data(rng, fit[held_out], variance)
+            pseudo = self.pseudo_data(rng, jax.tree.map(itemgetter(index), draws), held_out)
             discrepancies.append(self.discrepancy(pseudo, held_out))
         return Simulations(np.array(discrepancies), subsets, draws.used[:, : len(self.candidates)])
 
@@ -94,18 +96,19 @@ class Simulator:
         subset = draw_subset(rng, self.recipe.subset_prior, len(self.candidates)) & self.candidates
         return subset if self.groups is None else diluted(rng, subset, self.groups)
 
-    def pseudo_data(self, rng: np.random.Generator, fit: np.ndarray, variance: float) -> np.ndarray:
-        """New outcomes from the forest, in the units of y."""
-        problem, sigma = self.problem, self.recipe.sigma
-        mean = problem.units.centre + problem.units.scale * fit.astype(np.float64)
-        sigma = problem.units.sigma_unit * float(variance) ** 0.5 if sigma is None else sigma
-        return problem.model.likelihood.observe(mean + rng.standard_normal(len(mean)) * sigma)
+    def pseudo_data(self, rng: np.random.Generator, draw: Draws, rows: np.ndarray) -> np.ndarray:
+        """New outcomes from one forest, in the units of y."""
+        units, sigma = self.problem.units, self.recipe.sigma
+        predictor = units.centre + units.scale * draw.fit[..., rows].astype(np.float64)
+        sigma = units.sigma_unit * float(draw.noise_variance) ** 0.5 if sigma is None else sigma
+        given = Given(predictor, sigma, draw.record, rows)
+        return self.problem.model.likelihood.simulate(rng, given)
 
     def discrepancy(self, pseudo: np.ndarray, held_out: np.ndarray) -> float:
-        observed = self.rows.response.values[held_out]
+        response = self.rows.response.take(held_out)
         if self.recipe.discrepancy is None:
-            return self.rows.distance(pseudo - observed, held_out)
-        value = np.asarray(self.recipe.discrepancy(pseudo, observed))
+            return self.rows.distance(OUTCOMES[response.outcome].gaps(pseudo, response), held_out)
+        value = np.asarray(self.recipe.discrepancy(pseudo, response.values))
         if value.shape != () or value.dtype.kind not in "iuf" or not 0 <= value < np.inf:
             found = repr(value.item()) if value.shape == () else f"an array of shape {value.shape}"
             raise ValueError(

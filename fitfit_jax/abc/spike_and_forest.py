@@ -12,6 +12,7 @@ from fitfit_jax.abc.subsets import MAX_SPLIT_SHARE, beta_shapes
 from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.limits import check_draws_size
 from fitfit_jax.data.response import Outcome, encode_data
+from fitfit_jax.likelihoods.outcomes import check_plain
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.settings import chain_key
 from fitfit_jax.runtime.batching import spread
@@ -61,6 +62,7 @@ def spike_and_forest(
     )
     keys = [chain_key(seed, chain) for chain in range(num_chains)]
     design, response = encode_data(X, y, outcome=outcome)
+    check_plain(response.outcome, "spike_and_forest")
     check_draws_size(num_chains * (num_warmup + num_draws), len(design.names))
     problem, copies = Problem.of(forest, design, response), tree_copies(design)
     subsets = Subsets.of(problem, candidates(design, copies), shapes, max_split_share)

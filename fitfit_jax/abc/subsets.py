@@ -5,6 +5,8 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
@@ -62,7 +64,8 @@ def given_subset(
             return replace(term, between=between), own._replace(between=its_state)
         allowed = (subset & (term.prior.split_weights > 0)).astype("float32")
         prior = given_size(term.prior, allowed.sum(), max_share)._replace(split_weights=allowed)
-        return replace(term, prior=prior), own._replace(mass=as_mass(allowed))
+        mass = jax.tree.map(jnp.full_like, own.mass, as_mass(allowed))  # for every predictor
+        return replace(term, prior=prior), own._replace(mass=mass)
 
     terms, states = zip(*map(restrict, model.terms, state.terms), strict=True)
     return model._replace(terms=terms), state._replace(terms=states)

@@ -48,9 +48,9 @@ def abc(
         warnings.filterwarnings("ignore", "No simulation is accepted")
         result = ff.abc_forest(
             dataset.design,
-            dataset.y,
-            outcome=dataset.response.outcome,
+            dataset.target.y,
             seed=seed,
+            **dataset.target.options,
             **given(vars(simulations)),
         )
     deliver(

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from fitfit_jax.cli.options import Columns, FileFormat
+from fitfit_jax.cli.target import Target, read_target
 from fitfit_jax.data.cells import (
     StrayTextError,
     declared_kind,
@@ -17,13 +18,15 @@ from fitfit_jax.data.cells import (
     read_levels,
     without_codes,
 )
+from fitfit_jax.data.classes import ManyClassesError
 from fitfit_jax.data.declared_clusters import with_clusters
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
-from fitfit_jax.data.response import ManyClassesError, Response, encode_data
+from fitfit_jax.data.response import Response, encode_data
 from fitfit_jax.data.table import listed, quoted
 from fitfit_jax.data.text import AmbiguousTextError, Notation
 from fitfit_jax.io.files import FileTable, read_file
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 
 _NAMES_SHOWN = 50
 _SETTLED_BY = {
@@ -39,17 +42,7 @@ class Dataset:
     design: Design
     response: Response
     notes: tuple[str, ...]
-    rows: pd.Index | None = None  # their numbers in the file
-
-    @property
-    def y(self) -> Any:
-        """The outcome, labelled so that a result can name a row as the file numbers it."""
-        response = self.response
-        return (
-            response
-            if response.classes
-            else pd.Series(response.values, self.rows, name=response.name)
-        )
+    target: Target
 
     def __str__(self) -> str:
         lines = list(self.notes)
@@ -96,53 +89,69 @@ def read_dataset(path: Path, form: FileFormat, columns: Columns) -> Dataset:
             "a column given to --drop."
         )
     factors = [*factors, *cluster]
-    table = read_file(path, form, needed=[target, *dropped, *factors, *numeric], as_text=factors)
+    beside = [name for name in (columns.exposure, columns.event) if name is not None]
+    if clash := set(beside) & {target, *dropped, *factors}:
+        raise ValueError(f"{min(clash)!r} is the --exposure or --event, and can be nothing else.")
+    needed = [target, *dropped, *factors, *numeric, *beside]
+    factors += [target] * bool(columns.levels) + [columns.event] * bool(columns.event)  # type: ignore[list-item]
+    table = read_file(path, form, needed=needed, as_text=factors)
     names = [name for name in table.frame.columns if name not in dropped]
-    if names == [target]:
+    if set(names) == {target, *beside}:
         raise ValueError(f"{path} has no column to predict {target!r} from.")
     frame = _typed(table, names, form, factors, numeric, may_retype=True)
 
     notes = list(table.notes)
-    known = frame[target].notna()
-    if not known.any():
-        raise ValueError(f"The --target {target!r} is missing in every row.")
-    if not known.all():
-        notes.append(
-            f"Left out {(~known).sum():,} of {len(known):,} rows, where {target} is missing."
-        )
-        frame = frame[known]
-    X = with_clusters(frame.drop(columns=target), False if columns.independent else columns.cluster)
+    for name in (target, *beside):
+        known = frame[name].notna()
+        if not known.any():
+            raise ValueError(
+                f"{'The --target ' * (name == target)}{name!r} is missing in every row."
+            )
+        if not known.all():
+            notes.append(
+                f"Left out {(~known).sum():,} of {len(known):,} rows, where {name} is missing."
+            )
+            frame = frame[known]
+    X = frame.drop(columns=[target, *beside])
+    X = with_clusters(X, False if columns.independent else columns.cluster)
+    given = read_target(frame, columns)
     try:
-        design, response = encode_data(X, frame[target], outcome=columns.outcome)
+        design, response = encode_data(X, given.y, **given.options)
     except ManyClassesError as error:
         raise ValueError(f"{error} If one means missing, name it with --missing.") from None
     encoder = replace(
         design.encoder,
         columns=tuple(table.frame.columns.drop(target)),
-        left_out=design.encoder.left_out | dict.fromkeys(dropped, "given to --drop"),
+        left_out=design.encoder.left_out
+        | dict.fromkeys(dropped, "given to --drop")
+        | dict.fromkeys(beside, "it is part of the outcome"),
         missing_codes=tuple(form.missing or ()),
     )
-    notes.insert(0, describe_data(path.name, response))
-    return Dataset(replace(design, encoder=encoder), response, tuple(notes), frame.index)
+    told = describe_data(path.name, response), *notes, *response.notes
+    return Dataset(replace(design, encoder=encoder), response, told, given)
 
 
 def describe_data(source: str, response: Response) -> str:
     """One sentence on the rows used and the outcome."""
-    kind = "continuous"
-    if response.classes is not None:
-        kind = "binary, with the probability of {1!r} against {0!r}".format(*response.classes)
+    kind = OUTCOMES[response.outcome].describe(response.classes)
     return f"Used {len(response.values):,} rows of {source}. The outcome {response.name} is {kind}."
 
 
 def read_points(
-    path: Path, form: FileFormat, encoder: Encoder, labels: Collection[str] = ()
+    path: Path,
+    form: FileFormat,
+    encoder: Encoder,
+    labels: Collection[str] = (),
+    numbers: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Read the columns that an encoder needs, typed as in training, and any `labels` as text."""
+    """Read the columns that an encoder needs, typed as in training; any `labels` as text; and
+    any other `numbers`."""
     factors = [variable.name for variable in encoder.variables if variable.is_factor]
-    labels = [name for name in dict.fromkeys(labels) if name not in encoder.names]
+    typed = list(dict.fromkeys([*encoder.names, *numbers]))
+    labels = [name for name in dict.fromkeys(labels) if name not in typed]
     form = replace(form, missing=[*encoder.missing_codes, *(form.missing or ())])
-    table = read_file(path, form, needed=[*encoder.names, *labels], as_text=[*factors, *labels])
-    frame = _typed(table, encoder.names, form, factors, (), may_retype=False)
+    table = read_file(path, form, needed=[*typed, *labels], as_text=[*factors, *labels])
+    frame = _typed(table, typed, form, factors, (), may_retype=False)
     return frame.join(table.frame[labels])
 
 

@@ -71,7 +71,20 @@ class Columns:
         bool, _column("Take even identical rows as independent.", flag="--independent")
     ] = False
     outcome: Annotated[
-        Literal["continuous", "binary"] | None, _column("By default, two values mean binary.")
+        Literal["continuous", "binary", "categorical", "ordinal", "count"] | None,
+        _column("By default, two values are binary, and more words are classes.", "KIND"),
+    ] = None
+    levels: Annotated[
+        list[str] | None, _column("The target's classes from lowest to highest, as a,b,c.", "LIST")
+    ] = None
+    exposure: Annotated[
+        str | None, _column("The target is a count, and this multiplies its mean.", "COLUMN")
+    ] = None
+    event: Annotated[
+        str | None, _column("The target is a time, and this says if the event ended it.", "COLUMN")
+    ] = None
+    event_value: Annotated[
+        str | None, _column("The value of --event that means the event, if unclear.", "VALUE")
     ] = None
 
 

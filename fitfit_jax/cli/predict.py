@@ -1,7 +1,8 @@
 """`fitfit predict`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +20,13 @@ def predict(
     label: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy this column to the output.")
     ] = None,
+    exposure: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Give counts at this exposure, not rates.")
+    ] = None,
+    time: Annotated[
+        list[float] | None,
+        typer.Option(metavar="NUMBER", min=0, help="Add the chance of lasting beyond this time."),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
@@ -33,10 +41,22 @@ def predict(
     if not hasattr(result, "predict"):
         raise ValueError(f"{model} cannot predict. Save one with `fitfit select --save`.")
     encoder = result.encoder.subset(getattr(result, "selected", result.encoder.names))
-    frame = read_points(file, form, encoder, label or ())
+    frame = read_points(file, form, encoder, label or (), [exposure] if exposure else [])
 
-    classes = getattr(result, "classes", None)
-    heading = "prediction" if classes is None else f"probability of {classes[1]}"
     table = frame[list(dict.fromkeys(label))] if label else frame.index.to_frame(name="row")
-    table.insert(table.shape[1], heading, result.predict(frame), allow_duplicates=True)
+    given = {} if exposure is None else {"exposure": exposure}
+    columns = list(_headed(result, result.predict(frame, **given)))
+    if time:
+        columns += [(f"survival at {t:g}", p) for t, p in result.survival(frame, time).items()]
+    for heading, values in columns:
+        table.insert(table.shape[1], heading, values, allow_duplicates=True)
     write_csv(table, output)
+
+
+def _headed(result: Any, predictions: Any) -> Iterator[tuple[str, Any]]:
+    if predictions.ndim == 2:
+        yield from ((f"probability of {name}", column) for name, column in predictions.items())
+    elif classes := getattr(result, "classes", None):
+        yield f"probability of {classes[1]}", predictions
+    else:
+        yield "prediction", predictions

@@ -81,6 +81,7 @@ def demo(outputs: Outputs, seed: Seed = 0) -> None:
     """Select variables in simulated data whose answer is known. Needs no file or network."""
     from fitfit_jax.cli.dataset import Dataset
     from fitfit_jax.cli.output import check_outputs
+    from fitfit_jax.cli.target import Target
     from fitfit_jax.data.response import encode_data
 
     check_outputs(outputs)
@@ -89,7 +90,7 @@ def demo(outputs: Outputs, seed: Seed = 0) -> None:
         "Simulated 500 rows of y = 10 sin(pi x1 x2) + 20 (x3 - 1/2)^2 + 10 x4 + 5 x5 + noise.",
         "The right answer is x1 to x5: the other five columns are noise.",
     )
-    _select(Dataset(*encode_data(data.X, data.y), notes), outputs, seed)
+    _select(Dataset(*encode_data(data.X, data.y), notes, Target(data.y, {})), outputs, seed)
 
 
 def _first_stage(forest: Forest) -> Any:
@@ -110,7 +111,7 @@ def _select(dataset: "Dataset", outputs: Outputs, seed: int, **options: Any) -> 
     # The result prints its own warnings.
     with warnings.catch_warnings(action="ignore", category=ff.SelectionWarning):
         result = ff.select(
-            dataset.design, dataset.y, outcome=dataset.response.outcome, seed=seed, **options
+            dataset.design, dataset.target.y, seed=seed, **dataset.target.options, **options
         )
     deliver(
         result,

@@ -4,6 +4,7 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 1_000_000_000
 MAX_LEVELS = 5_000
+MAX_CLASSES = 32
 
 
 def check_table_size(num_rows: int, num_columns: int) -> None:

@@ -6,26 +6,26 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from fitfit_jax.data.cells import level_name, read_cells
+from fitfit_jax.data import classes as labels
+from fitfit_jax.data.cells import Cells, read_cells
+from fitfit_jax.data.censored import Censored, as_censored, labelled, positive_times, read_events
 from fitfit_jax.data.checks import check_choice
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import encode
+from fitfit_jax.data.exposure import read_exposure, without_exposure
 from fitfit_jax.data.limits import check_table_size
 from fitfit_jax.data.table import as_frame, quoted
 
-Outcome = Literal["continuous", "binary"]
-
-
-class ManyClassesError(ValueError):
-    """An outcome that should have two classes, and has more."""
+Outcome = Literal["continuous", "binary", "categorical", "ordinal", "count", "survival"]
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The outcome in float64. A binary one is 1 for `classes[1]` and 0 for `classes[0]`.
+    """The outcome in float64. A class is its position in `classes`.
 
     `tilt` is how many times more a row of the second class counts in the population than one of
-    the first, though it is no more evidence.
+    the first, though it is no more evidence. Counts may have an `exposure`, and times have an
+    `event`. `notes` say how the caller's values were read.
     """
 
     values: np.ndarray
@@ -33,71 +33,157 @@ class Response:
     classes: tuple[Any, ...] | None = None
     name: str = "y"
     tilt: float = 1.0
+    exposure: np.ndarray | None = None
+    event: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """All that was observed of each row."""
+        found = {name: getattr(self, name) for name in ("values", "exposure", "event")}
+        return {name: column for name, column in found.items() if column is not None}
 
     def in_population(self, weights: Any) -> np.ndarray:
-        """The rows' weights, with the tilt."""
-        return (1 if weights is None else weights) * self.tilt**self.values
+        """How much each row matters: its weight, with the tilt and the exposure."""
+        exposure = 1 if self.exposure is None else self.exposure
+        return (1 if weights is None else weights) * self.tilt**self.values * exposure
 
     def take(self, rows: Any) -> "Response":
         """Some rows, given as positions, a mask or a slice."""
-        return replace(self, values=self.values[rows])
+        taken: Any = {name: column[rows] for name, column in self.columns.items()}
+        return replace(self, **taken)
 
 
-def encode_data(X: Any, y: Any, *, outcome: str | None = None) -> tuple[Design, Response]:
-    """Encode predictors and outcome, and check that their rows belong together.
-
-    A `y` with exactly two values is binary unless `outcome` says otherwise.
-    """
+def encode_data(
+    X: Any, y: Any, *, outcome: str | None = None, exposure: Any = None
+) -> tuple[Design, Response]:
+    """Encode predictors and outcome, and check that their rows belong together."""
     check_aligned(X, y, "y")
-    design, response = encode(X), encode_response(y, outcome=outcome)
+    check_aligned(y, exposure, "exposure")
+    design, response = encode(X), encode_outcome(X, y, outcome=outcome, exposure=exposure)
     if design.num_rows != len(response.values):
         raise ValueError(
             f"X has {design.num_rows:,} rows but y has {len(response.values):,}. "
             "Pass X as rows x columns, with one row for each value of y."
         )
+    if exposure is not None and response.exposure is not None:
+        design = without_exposure(design, response.exposure)
     return design, response
+
+
+def encode_outcome(
+    X: Any, y: Any, *, outcome: str | None, classes: tuple | None = None, exposure: Any = None
+) -> Response:
+    """`encode_response`, with an exposure that may be a column of `X`. It makes y a count."""
+    if exposure is None:
+        return encode_response(y, outcome=outcome, classes=classes)
+    if outcome not in (None, "count"):
+        raise ValueError(f"An exposure belongs to counts, and this outcome is {outcome}.")
+    check_aligned(X, exposure, "exposure")
+    response = encode_response(y, outcome="count")
+    return replace(response, exposure=read_exposure(X, exposure, len(response.values)))
 
 
 def encode_response(
     y: Any, *, outcome: str | None = None, classes: tuple[Any, ...] | None = None
 ) -> Response:
-    """Encode an outcome. Pass a fitted model's `classes` to encode held-out labels as it did."""
+    """Encode an outcome. Pass a fitted model's `classes` to encode held-out labels as it did.
+
+    Unless `outcome` says otherwise, two values are binary, more labels are classes, and more
+    numbers are continuous.
+    """
     check_choice("outcome", outcome, (*get_args(Outcome), None))
     if isinstance(y, Response):
         if outcome in (None, y.outcome) and classes in (None, y.classes):
             return y
-        labels = y.values if y.classes is None else np.array(y.classes)[y.values.astype(int)]
-        y = pd.Series(labels, name=y.name)
-    column, name = _one_column(y)
+        found = y.values if y.classes is None else np.array(y.classes)[y.values.astype(int)]
+        y = pd.Series(found, name=y.name)
+    censored = as_censored(y)
+    if (outcome == "survival") != (censored is not None) and outcome is not None:
+        raise ValueError(
+            "Survival times, and they alone, are given as ff.Censored(time, event) or by --event; "
+            f"but this y is {'censored' if censored else 'not'}, and the outcome is {outcome}."
+        )
+    column, name = _one_column(y if censored is None else censored.time)
     subject = "y" if name == "y" else f"The outcome {name!r}"
-    cells = read_cells(column, subject)
+    is_number = censored is not None or outcome == "count"
+    cells = read_cells(column, subject, as_factor=False if is_number else None)
     if num_missing := np.isnan(cells.values).sum():
         raise ValueError(
             f"{subject} is missing in {num_missing:,} of {len(column):,} rows. "
             "Leave those rows out of both X and y."
         )
-    _, first, codes = np.unique(cells.values, return_index=True, return_inverse=True)
-    found = tuple(_plain(label) for label in column.iloc[first[:9]].tolist())
-    if classes is not None:
-        return Response(_match_classes(found, classes, subject)[codes], "binary", classes, name)
-    if len(first) < 2:
+    if censored is not None:
+        return _as_times(censored, cells.values, subject, name)
+    count = len(np.unique(cells.values))
+    if count < 2 and classes is None:
         raise ValueError(
-            f"{subject} is constant (one class or value: {quoted(found)}), so there is nothing "
-            "to predict. Pass rows in which it varies."
+            f"{subject} is constant (one class or value: {quoted(column[:1].tolist())}), so there "
+            "is nothing to predict. Pass rows in which it varies."
         )
-    if len(first) == 2 and outcome != "continuous":
-        return Response(codes.astype(np.float64), "binary", found, name)
-    if outcome == "binary" or cells.levels:
-        raise ManyClassesError(
-            f"{subject} has {len(first):,} classes ({quoted(found[:4])}"
-            f"{', ...' if len(first) > 4 else ''}), but a binary outcome has two and a continuous "
-            "one holds numbers. Merge the classes into two, or convert them to numbers."
+    if outcome == "count":
+        return _as_counts(cells.values, subject, name)
+    is_continuous = outcome == "continuous" or (outcome is None and count > 2)
+    if is_continuous and classes is None and not cells.levels:
+        return Response(cells.values.copy(), "continuous", None, name)
+    return replace(_as_classes(column, cells, subject, outcome, classes), name=name)
+
+
+def _as_classes(
+    column: pd.Series, cells: Cells, subject: str, outcome: str | None, classes: tuple | None
+) -> Response:
+    codes, found = labels.labels_found(column, cells, subject)
+    is_ordered = labels.is_ordered(column) and outcome != "categorical"
+    if classes is None:
+        if outcome == "continuous" or (outcome == "binary" and len(found) > 2):
+            raise labels.ManyClassesError(
+                f"{subject} has {len(found):,} classes ({quoted(found[:4])}), but a binary outcome "
+                "has two and a continuous one holds numbers. Leave outcome out to fit the classes."
+            )
+        if outcome == "ordinal" and cells.levels and not is_ordered:
+            raise ValueError(
+                f"{subject} is ordinal, but the order of {quoted(found)} is not known. Pass "
+                "pd.Categorical(y, categories=[lowest, ...], ordered=True), or give --levels."
+            )
+        classes = found
+        if len(found) > 2 or is_ordered or outcome == "categorical":
+            classes = labels.declared_classes(column, subject) or found
+        if len(found) == 2 and outcome in (None, "binary"):
+            seen = np.sort(labels.positions_among(found, classes, subject))
+            classes = tuple(classes[int(position)] for position in seen)
+    kind: Outcome = "ordinal" if is_ordered or outcome == "ordinal" else "categorical"
+    values = labels.positions_among(found, classes, subject)[codes]
+    return Response(values, "binary" if len(classes) == 2 else kind, classes)
+
+
+def _as_counts(values: np.ndarray, subject: str, name: str) -> Response:
+    if count := ((values < 0) | (values % 1 != 0)).sum():
+        raise ValueError(
+            f"{subject} is negative or fractional in {count:,} of {len(values):,} rows, so it is "
+            "no count. For a rate, pass the count itself, with its exposure."
         )
-    return Response(cells.values.copy(), "continuous", None, name)
+    return Response(values.copy(), "count", None, name)
+
+
+def _as_times(y: Censored, times: np.ndarray, subject: str, name: str) -> Response:
+    check_aligned(y.time, y.event, "event")
+    event, meant = read_events(_one_column(y.event)[0], y.event_value)
+    if len(event) != len(times):
+        raise ValueError(f"There are {len(times):,} times, but {len(event):,} values of the event.")
+    values = positive_times(times, subject)
+    if not np.ptp(values):
+        raise ValueError(f"{subject} is the same in every row. Are time and event swapped?")
+    notes = [
+        f"The event is {meant}: {event.sum():,} rows have it, and {(~event).sum():,} are censored."
+    ]
+    if count := (times == 0).sum():
+        notes.append(f"{count:,} times of zero count as half the shortest other, {values.min():g}.")
+    return Response(values, "survival", None, name, event=event, notes=tuple(notes))
 
 
 def check_aligned(X: Any, values: Any, name: str) -> None:
     """Refuse pandas objects of one length whose indexes disagree: pairing by position would lie."""
+    values = labelled(values)
     if not all(isinstance(item, pd.DataFrame | pd.Series) for item in (X, values)):
         return
     if len(X) == len(values) and not X.index.equals(values.index):
@@ -142,16 +228,3 @@ def _one_column(y: Any) -> tuple[pd.Series, str]:
     if frame.shape[1] != 1 or frame.empty:
         raise ValueError(f"y must be one column of values, but its shape is {frame.shape}.")
     return frame.iloc[:, 0], str(frame.columns[0]) if has_name else "y"
-
-
-def _plain(label: Any) -> Any:
-    label = label.item() if isinstance(label, np.generic) else label
-    return label if isinstance(label, str | int | float) else str(label)
-
-
-def _match_classes(found: tuple[Any, ...], classes: tuple[Any, ...], subject: str) -> np.ndarray:
-    code = {key: i for i, label in enumerate(classes) for key in (label, level_name(label))}
-    matched = np.array([code.get(label, code.get(level_name(label), np.nan)) for label in found])
-    if np.isnan(matched).any():
-        raise ValueError(f"{subject} holds {quoted(found)}, but the classes are {quoted(classes)}.")
-    return matched.astype(np.float64)

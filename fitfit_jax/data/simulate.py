@@ -1,17 +1,19 @@
 """Data whose true variables are known. Each simulator takes n rows, p columns and a seed."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.data.censored import Censored
+
 
 class Simulation(NamedTuple):
-    """Predictors x1, x2, ..., the outcome, its true mean or probability, and the true variables."""
+    """Predictors x1, x2, ..., the outcome, its true f, and the true variables."""
 
     X: pd.DataFrame
-    y: np.ndarray
+    y: Any
     f: np.ndarray
     truth: tuple[str, ...]
 
@@ -107,6 +109,45 @@ def probit(simulation: Simulation, seed: int = 0, *, strength: float = 1.5) -> S
     rng = np.random.default_rng([seed, 1])
     y, probability = _coin_flips(rng, strength * _standardised(simulation.f))
     return simulation._replace(y=y, f=probability)
+
+
+def categorical(simulation: Simulation, seed: int = 0, *, strength: float = 2.0) -> Simulation:
+    """Three classes whose log odds are the mean, scaled as in `probit`, times -1, 0 and 1. The
+    middle one is named first, so that neither the names' order nor their codes show it."""
+    odds = np.exp(np.outer(strength * _standardised(simulation.f), [0, -1, 1]))
+    return _one_class_each(simulation, odds / odds.sum(axis=1, keepdims=True), seed, ordered=False)
+
+
+def ordinal(simulation: Simulation, seed: int = 0, *, strength: float = 1.5) -> Simulation:
+    """Four ordered classes, cut from the latent values of `probit` at -1.5, 0 and 1."""
+    from scipy.special import ndtr
+
+    below = ndtr(np.array([-1.5, 0, 1]) - strength * _standardised(simulation.f)[:, None])
+    return _one_class_each(simulation, np.diff(below, prepend=0, append=1), seed, ordered=True)
+
+
+def counts(simulation: Simulation, seed: int = 0, *, strength: float = 0.8) -> Simulation:
+    """Negative binomial counts of size 4, whose log rate is 0.5 plus the scaled mean. Fit them
+    with `outcome="count"`."""
+    rng, rate = (
+        np.random.default_rng([seed, 1]),
+        np.exp(0.5 + strength * _standardised(simulation.f)),
+    )
+    return simulation._replace(y=rng.poisson(rate * rng.gamma(4, 1 / 4, len(rate))), f=rate)
+
+
+def survival(simulation: Simulation, seed: int = 0, *, strength: float = 1.0) -> Simulation:
+    """Weibull times of shape 1.5, whose log median is the scaled mean. A third are censored."""
+    rng, median = np.random.default_rng([seed, 1]), np.exp(strength * _standardised(simulation.f))
+    time = median * (rng.exponential(size=len(median)) / np.log(2)) ** (1 / 1.5)
+    end = rng.exponential(3.5, len(median))
+    return simulation._replace(y=Censored(np.minimum(time, end), time <= end), f=median)
+
+
+def _one_class_each(simulation: Simulation, f: np.ndarray, seed: int, ordered: bool) -> Simulation:
+    codes = (np.random.default_rng([seed, 1]).random((len(f), 1)) > f.cumsum(axis=1)[:, :-1]).sum(1)
+    y = pd.Categorical.from_codes(codes, list("abcd"[: f.shape[1]]), ordered)
+    return simulation._replace(y=y, f=f)
 
 
 def _generator(p: int, least_columns: int, seed: int) -> np.random.Generator:

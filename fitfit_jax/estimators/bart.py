@@ -1,15 +1,21 @@
 """BART, with hard or soft trees, as a regressor and a classifier."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.multiclass import check_classification_targets
 
+from fitfit_jax.data.censored import as_censored
+from fitfit_jax.data.classes import is_ordered, positions_among
 from fitfit_jax.data.design import Design
-from fitfit_jax.data.response import ManyClassesError, Response, check_weights, encode_response
+from fitfit_jax.data.response import (
+    Response,
+    check_aligned,
+    check_weights,
+    encode_data,
+    encode_response,
+)
 from fitfit_jax.estimators.base import TableEstimator
 from fitfit_jax.models.bart.settings import Bart, fit_bart
 from fitfit_jax.models.bart.soft import SoftBart, fit_soft_bart
@@ -53,7 +59,7 @@ class _BartEstimator(TableEstimator):
 
     def _mean(self, X: Any) -> np.ndarray:
         points = self._points(X)
-        return self.posterior_.predict(points)
+        return np.asarray(self.posterior_.predict(points))
 
 
 class BartRegressor(RegressorMixin, _BartEstimator):
@@ -62,53 +68,58 @@ class BartRegressor(RegressorMixin, _BartEstimator):
     After `fit`, `posterior_` gives draws and intervals.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
-        """Sample the posterior. A row of weight w has noise of variance sigma² / w."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None, exposure: Any = None
+    ) -> Self:
+        """Sample the posterior. A row of weight w has noise of variance sigma² / w.
+
+        y may be `Censored` times. It is a count if there is an `exposure`, or if `likelihood` is
+        "negative-binomial".
+        """
+        check_aligned(X, exposure, "exposure")
         design, y = self._training_data(X, y, sample_weight, clusters)
-        return self._sample(design, encode_response(y, outcome="continuous"), sample_weight)
+        is_count = exposure is not None or self.likelihood == "negative-binomial"
+        outcome = "survival" if as_censored(y) else "count" if is_count else "continuous"
+        design, response = encode_data(design, y, outcome=outcome, exposure=exposure)
+        return self._sample(design, response, sample_weight)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The posterior mean at each row."""
+        """The posterior mean, rate or median time at each row."""
         return self._mean(X)
 
 
 class BartClassifier(ClassifierMixin, _BartEstimator):
-    """Probit BART for two classes. The parameters are those of `Bart`.
+    """BART for classes, which are ordered if y is an ordered categorical. The parameters are those
+    of `Bart`.
 
-    After `fit`, `posterior_` gives draws and intervals for the probability of `classes_[1]`.
+    After `fit`, `posterior_` gives draws and intervals: with two classes, for `classes_[1]`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
         """Sample the posterior."""
         design, y = self._training_data(X, y, sample_weight, clusters)
-        try:
-            response = encode_response(y, outcome="binary")
-        except ManyClassesError as error:
-            raise ValueError(
-                f"Only binary classification is supported, and y is {type_of_target(y)}. {error} "
-                "Or use scikit-learn's OneVsRestClassifier."
-            ) from None
-        labels = y[[response.values.argmin(), response.values.argmax()]]
-        self.classes_ = np.sort(labels)
-        if self.classes_[0] != labels[0]:
-            # scikit-learn's metrics expect its own order, in which "10" comes before "9".
-            response = replace(response, values=1 - response.values, classes=(*labels[::-1],))
+        check_classification_targets(np.asarray(y))
+        # scikit-learn's metrics expect its own order, in which "10" comes before "9".
+        self.classes_ = np.unique(np.asarray(y))
+        classes = tuple(self.classes_.tolist())
+        response = encode_response(y, outcome=None if is_ordered(y) else "categorical")
+        if response.outcome != "ordinal":
+            response = encode_response(np.asarray(y), classes=classes)
         return self._sample(design, response, sample_weight)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The posterior mean probability of each class at each row."""
-        probability = self._mean(X)
-        return np.column_stack([1 - probability, probability])
+        f = self._mean(X)
+        if f.ndim == 1:
+            return np.column_stack([1 - f, f])
+        classes: Any = self.posterior_.classes
+        f = f[:, positions_among(tuple(self.classes_.tolist()), classes, "y").astype(int)]
+        return f / f.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The more probable class at each row."""
-        is_second = self._mean(X) > 0.5
-        return self.classes_[is_second.astype(int)]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+        """The most probable class at each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
 
 
 class _SoftEstimator(_BartEstimator):

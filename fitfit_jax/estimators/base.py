@@ -4,11 +4,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from narwhals.dependencies import is_into_dataframe
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fitfit_jax.data.censored import as_censored
 from fitfit_jax.data.declared_clusters import with_clusters
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import encode
@@ -35,7 +37,11 @@ class TableEstimator(BaseEstimator):
         check_aligned(X, sample_weight, "sample_weight")
         checked = validate_data(self, X, skip_check_array=is_into_dataframe(X), **_AS_IT_IS)
         check_aligned(X, clusters, "clusters")
-        return encode(with_clusters(checked, clusters)), column_or_1d(y, warn=True)
+        if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+            y = pd.Categorical(y)
+        elif not as_censored(y):
+            y = column_or_1d(y, warn=True)
+        return encode(with_clusters(checked, clusters)), y
 
     def _points(self, X: Any) -> Any:
         """A frame is left for the encoder to match by name, in any order."""

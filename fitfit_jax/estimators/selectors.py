@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fitfit_jax.abc.abc_forest import abc_forest
+from fitfit_jax.data.censored import as_censored
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import check_weights
 from fitfit_jax.data.table import check_known, row_labels
@@ -49,9 +50,11 @@ class _Selector(SelectorMixin, TableEstimator):
 
     def _labelled_data(
         self, X: Any, y: Any, sample_weight: Any, clusters: Any
-    ) -> tuple[Design, pd.Series]:
+    ) -> tuple[Design, Any]:
         """y keeps the caller's row labels, by which outliers are named."""
         design, values = self._training_data(X, y, sample_weight, clusters)
+        if as_censored(values):
+            return design, values
         labels = row_labels(len(values), X, y)
         return design, pd.Series(values, labels if len(labels) == len(values) else None)
 
@@ -95,11 +98,13 @@ class FitTheFitSelector(_Selector):
         self.costs = costs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None, exposure: Any = None
+    ) -> Self:
         """Fit the first stage, and select. `clusters` is a column of `X`, or the rows' labels."""
         design, y = self._labelled_data(X, y, sample_weight, clusters)
         weights = check_weights(sample_weight, design.num_rows, "sample_weight")
-        self.result_ = select(design, y, weights=weights, **self._settings())
+        self.result_ = select(design, y, weights=weights, exposure=exposure, **self._settings())
         return self
 
 
@@ -132,7 +137,8 @@ class AbcSelector(_Selector):
         self.outcome = outcome
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, clusters: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, clusters: Any = None, exposure: Any = None) -> Self:
         """Run the simulations, and select."""
-        self.result_ = abc_forest(*self._labelled_data(X, y, None, clusters), **self._settings())
+        design, y = self._labelled_data(X, y, None, clusters)
+        self.result_ = abc_forest(design, y, exposure=exposure, **self._settings())
         return self

@@ -1,15 +1,16 @@
 """Normal errors of one variance: the model of Chipman, George and McCulloch (2010)."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Array
 
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.ranks import normal_scores
+from fitfit_jax.data.response import Response
 from fitfit_jax.likelihoods.noise_prior import least_squares_sigma, noise_scale
-from fitfit_jax.likelihoods.protocol import Errors, Observed, Units
+from fitfit_jax.likelihoods.protocol import Errors, Given, Observed, Units
 from fitfit_jax.runtime.bitsets import RowValues, masked_sum, size
 from fitfit_jax.runtime.compilation import single_kernel
 from fitfit_jax.runtime.randomness import chi_squared
@@ -20,12 +21,20 @@ from fitfit_jax.terms.protocol import Precision, Shapes, Turn
 class NormalErrors(Errors):
     sigma: np.ndarray
 
+    median: ClassVar[float] = 0.0
+
     def noise(self, points: Design) -> np.ndarray:
         return (self.sigma.ravel() * even_normals(self.sigma.size))[:, None]
 
-    def log_prob(self, y: np.ndarray, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
+    def log_survival(self, y: np.ndarray, f: np.ndarray, points: Design) -> np.ndarray:
+        """The log of the chance that a row exceeds this y."""
+        from scipy.special import log_ndtr
+
+        return log_ndtr((f - y) / self.sigma[..., None])
+
+    def log_prob(self, y: Response, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
         variance = self.sigma[..., None] ** 2 / weights
-        return -((y - f) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
+        return -((y.values - f) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
 
 
 class Normal(NamedTuple):
@@ -37,8 +46,9 @@ class Normal(NamedTuple):
 
     @classmethod
     def of(
-        cls, design: Design, y: np.ndarray, weights: np.ndarray, settings: Any
+        cls, design: Design, response: Response, weights: np.ndarray, settings: Any
     ) -> tuple["Normal", np.ndarray, Units]:
+        y = response.values
         centre, scale = float(np.average(y, weights=weights)), float(np.ptp(y[weights > 0])) or 1.0
         y = np.where(weights > 0, (y - centre) / scale, 0)
         rough = least_squares_sigma(design, y, weights)
@@ -64,8 +74,8 @@ class Normal(NamedTuple):
     def record(self, state: Array) -> None:
         return None
 
-    def observe(self, latent: np.ndarray) -> np.ndarray:
-        return latent
+    def simulate(self, rng: np.random.Generator, given: Given) -> np.ndarray:
+        return given.plus_noise(rng)
 
     def gather(
         self,

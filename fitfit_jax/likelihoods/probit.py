@@ -2,22 +2,24 @@
 
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array
 
 from fitfit_jax.data.design import Design
-from fitfit_jax.likelihoods.protocol import Errors, Observed, Units
+from fitfit_jax.data.response import Response
+from fitfit_jax.likelihoods import divergences
+from fitfit_jax.likelihoods.divergences import PROBABILITY_MARGIN, inside_unit
+from fitfit_jax.likelihoods.kind import Kind
+from fitfit_jax.likelihoods.protocol import Errors, Given, Observed, Units
 from fitfit_jax.runtime.bitsets import RowValues
 from fitfit_jax.runtime.randomness import normal_above
 from fitfit_jax.terms.forest.prediction import Link
 from fitfit_jax.terms.protocol import Precision, Shapes, Turn
-
-# Probabilities are held this far inside (0, 1), which keeps KL finite, also in float32.
-PROBABILITY_MARGIN = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +40,8 @@ class Bernoulli(Errors):
 
         return _tilted(ndtr(predictor / np.sqrt(1 + variance)), self.tilt)
 
-    def log_prob(self, y: np.ndarray, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
-        return weights * np.log(np.maximum(np.where(y, f, 1 - f), PROBABILITY_MARGIN))
+    def log_prob(self, y: Response, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
+        return weights * np.log(np.maximum(np.where(y.values, f, 1 - f), PROBABILITY_MARGIN))
 
 
 class Probit(NamedTuple):
@@ -49,9 +51,9 @@ class Probit(NamedTuple):
 
     @classmethod
     def of(
-        cls, design: Design, y: np.ndarray, weights: np.ndarray, settings: Any
+        cls, design: Design, response: Response, weights: np.ndarray, settings: Any
     ) -> tuple["Probit", np.ndarray, Units]:
-        least = 0.5 / (np.count_nonzero(weights) + 1)
+        y, least = response.values, 0.5 / (np.count_nonzero(weights) + 1)
         share = float(np.clip(np.average(y, weights=weights), least, 1 - least))
         offset = NormalDist().inv_cdf(share)
         return cls(np.float32(offset)), y, Units(offset, 1.0, 3.0, 1.0)
@@ -78,8 +80,8 @@ class Probit(NamedTuple):
     def record(self, state: None) -> None:
         return None
 
-    def observe(self, latent: np.ndarray) -> np.ndarray:
-        return (latent > 0).astype(np.float64)
+    def simulate(self, rng: np.random.Generator, given: Given) -> np.ndarray:
+        return (given.plus_noise(rng) > 0).astype(np.float64)
 
     def gather(
         self,
@@ -90,6 +92,50 @@ class Probit(NamedTuple):
         units: Units,
     ) -> tuple[Errors, Units]:
         return Bernoulli(), units
+
+
+class Binary(Kind):
+    """Two classes. f is the probability of the second."""
+
+    likelihoods: ClassVar = {None: Probit, "probit": Probit, "auto": Probit}
+    losses: ClassVar = {
+        "kl": divergences.twice_bernoulli_kl,
+        "rmse": divergences.squared_error,
+        "mae": divergences.absolute_error,
+    }
+    on_log_odds = True
+    estimator, predict_method = "classifier", "predict_proba"
+
+    def describe(self, classes: tuple | None) -> str:
+        return "binary, with the probability of {1!r} against {0!r}".format(*classes or (0, 1))
+
+    def check(self, values: np.ndarray, name: str) -> None:
+        if ((values < 0) | (values > 1)).any():
+            raise ValueError(
+                f"{name} must be probabilities for a binary y, but range from {values.min():.3g} "
+                f'to {values.max():.3g}; apply the inverse link, or pass outcome="continuous"'
+            )
+
+    def bound(self, values: Any) -> Any:
+        return inside_unit(values)
+
+    def strata(self, response: Response) -> np.ndarray:
+        return response.values
+
+    def merged(self, response: Response, total: np.ndarray) -> tuple[Response, np.ndarray]:
+        """Each row counts once. A class that was repeated more keeps its share through the tilt."""
+        repeats = [total[(total > 0) & (response.values == label)] for label in (0, 1)]
+        tilt = repeats[1].mean() / repeats[0].mean() if all(map(len, repeats)) else 1
+        return super().merged(replace(response, tilt=float(tilt)), total)
+
+    def errors(self, sigma: np.ndarray | None) -> Errors:
+        return Bernoulli()
+
+    def log_likelihood(self, y: Any, predictor: Any, weights: Any, sigma: Any) -> Any:
+        return -weights @ jax.nn.softplus((1 - 2 * y) * predictor)
+
+    def mean(self, predictor: Any) -> Any:
+        return jax.nn.sigmoid(predictor)
 
 
 @dataclass(frozen=True)

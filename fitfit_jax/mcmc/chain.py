@@ -35,6 +35,13 @@ class Block(NamedTuple):
     records: Any
     state: Any
 
+    def by_predictor(self, count: int) -> "Block":
+        """With the records of each of so many predictors as if they were sweeps of their own."""
+        if count == 1:
+            return self
+        records = jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), self.records)
+        return Block(self.start * count, records, self.state)
+
 
 def run_chain(
     key: Array, kernel: Kernel, state: Any, num_sweeps: int, num_warmup: int = 0
@@ -43,23 +50,27 @@ def run_chain(
     starts with a full tree. The chain is therefore the one that unlimited slots would give."""
     kernel, state = jax.device_put((kernel, state))
     num_rows = max(values.size for values in jax.tree.leaves(state))
-    num_trees = sum(forest.leaf.shape[1] for forest in trees.forests_in(state))
+    num_trees = sum(forest.leaf.shape[-1] for forest in trees.forests_in(state))
     block = int(np.clip(_BLOCK_WORK // (num_rows * num_trees), 1, _BLOCK))
 
     def start_block(state: Any, start: int) -> tuple:
         return _run_block(key, kernel, state, start, min(start + block, num_sweeps), num_warmup)
 
     done, running = 0, start_block(state, 0)
-    while done < num_sweeps:
-        stop_if_abandoned()
-        reached, state, records = running
-        start, done = done, int(reached)
-        if done < min(start + block, num_sweeps):
-            state = trees.with_more_slots(state)
-        if done < num_sweeps:
-            running = start_block(state, done)  # it runs while the last block is stored
-        filled = operator.itemgetter(slice(done - start))
-        yield Block(start, jax.tree.map(filled, jax.device_get(records)), state)
+    try:
+        while done < num_sweeps:
+            stop_if_abandoned()
+            reached, state, records = running
+            start, done = done, int(reached)
+            if done < min(start + block, num_sweeps):
+                state = trees.with_more_slots(state)
+            if done < num_sweeps:
+                running = start_block(state, done)  # it runs while the last block is stored
+            filled = operator.itemgetter(slice(done - start))
+            yield Block(start, jax.tree.map(filled, jax.device_get(records)), state)
+    finally:
+        # After Ctrl-C the process ends, and XLA must not be at work while it is taken down.
+        jax.block_until_ready(running)
 
 
 def advance(

@@ -33,6 +33,10 @@ def sweeps(
     The first sweep shrinks each tree, as boosting does. Otherwise the first few trees would take
     the whole signal, and stay large and slow to grow ever after.
     """
+    if not isinstance(model, Model):
+        raise ValueError(
+            "Trees grown from the root take no unordered classes: use the usual start."
+        )
     term: Any = model.terms[-1]
     num_trees, split_weights = term.num_trees, np.asarray(term.prior.split_weights, float)
     if variables_per_tree is None:

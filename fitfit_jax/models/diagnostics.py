@@ -57,13 +57,15 @@ def diagnose(posterior: Posterior, points: Design) -> Diagnostics | None:
     num_chains = getattr(posterior, "num_chains", None)
     if num_chains is None or getattr(posterior, "is_approximate", False):
         return None
-    f = draws_by_chain(posterior, sample_points(points, MAX_POINTS))
+    kind = OUTCOMES[posterior.outcome]
+    f = kind.even_scale(draws_by_chain(posterior, sample_points(points, MAX_POINTS)))
     if f.shape[1] < _LEAST_DRAWS:
         return None
-    sigma = getattr(posterior, "sigma", None) if OUTCOMES[posterior.outcome].has_scale else None
+    spread = np.sqrt(f.mean(axis=(0, 1)).var(axis=0).mean())
+    f = f.reshape(*f.shape[:2], -1)
+    sigma = None if kind.on_log_odds else getattr(posterior, "sigma", None)
     f_ess = np.array([effective_size(series) for series in np.moveaxis(f, -1, 0)])
     error = np.sqrt(np.mean(f.var(axis=(0, 1)) / f_ess))
-    spread = f.mean(axis=(0, 1)).std()
     return Diagnostics(
         num_chains=num_chains,
         num_draws=f.shape[1],
@@ -83,7 +85,7 @@ def sample_points(points: Design, limit: int) -> Design:
 def draws_by_chain(posterior: Posterior, points: Any) -> np.ndarray:
     """Draws of f as chains x draws x points."""
     draws = np.asarray(posterior.draws(points), dtype=np.float64)
-    return draws.reshape(getattr(posterior, "num_chains", None) or 1, -1, draws.shape[-1])
+    return draws.reshape(getattr(posterior, "num_chains", None) or 1, -1, *draws.shape[1:])
 
 
 def rhat(draws: np.ndarray) -> float:

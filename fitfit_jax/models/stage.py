@@ -78,11 +78,15 @@ def _predicted_outcome(model: Any, outcome: Outcome | None) -> Outcome:
     name = type(model).__name__
     if not hasattr(model, "classes_"):
         return outcome or ("binary" if hasattr(model, "predict_proba") else "continuous")
-    if (outcome and OUTCOMES[outcome].estimator != "classifier") or len(model.classes_) != 2:
-        raise ValueError(f"model is a classifier ({name}); it needs a y with exactly two classes")
+    found: Outcome = "binary" if len(model.classes_) == 2 else "categorical"
+    kind = OUTCOMES[outcome or found]
+    if kind.estimator != "classifier" or (found != "binary" and not kind.has_outputs):
+        raise ValueError(
+            f"model is a classifier ({name}) of {len(model.classes_)} classes, but y is {outcome}"
+        )
     if not hasattr(model, "predict_proba"):
-        raise ValueError(f"model must have predict_proba for a binary y; {name} has none")
-    return "binary"
+        raise ValueError(f"model must have predict_proba for a y of classes; {name} has none")
+    return outcome or found
 
 
 def _is_fitted(estimator: Any) -> bool:

@@ -10,12 +10,13 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.likelihoods.protocol import Errors
 from fitfit_jax.models.export import export_to_arviz
+from fitfit_jax.models.predictions import exposure_of, index_of
 from fitfit_jax.plots.trace import plot_sigma_trace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BLOCK_ROWS = 2048
+_BLOCK_VALUES = 4096
 
 
 class Summaries:
@@ -28,26 +29,37 @@ class Summaries:
         *,
         predictive: bool = False,
         clusters: Any = None,
+        exposure: Any = None,
     ) -> pd.DataFrame:
         """The mean of f and its equal-tailed interval at each point; `predictive` is for a new y.
 
         `clusters` labels the points, if the model has clusters and they are no column of the table.
         The column `approximate` is true where the draws do not come from the posterior itself.
+        Three or more classes get a row each, named in the column `class`.
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
         tails = [(1 - level) / 2, (1 + level) / 2]
 
-        def summarise(block: Design) -> np.ndarray:
-            noise = self.errors.noise(block) if predictive else 0.0
+        def summarise(rows: slice) -> np.ndarray:
+            block = design.take(rows)
             draws, wider = self.interval_draws(block, predictive)
-            return np.vstack([draws.mean(axis=0), np.quantile(wider + noise, tails, axis=0)])
+            if exposure is not None:
+                draws, wider = draws * exposure[rows], wider * exposure[rows]
+            if predictive:
+                ends = self.errors.predictive(wider, block, tails)
+            else:
+                ends = np.quantile(wider, tails, axis=0)
+            return np.stack([self.errors.summary(draws), *ends], axis=-1)
 
-        table = pd.DataFrame(
-            in_blocks(summarise, self.encode(points, clusters)).T,
-            columns=["mean", "lower", "upper"],
-            index=points.index if isinstance(points, pd.DataFrame) else None,
-        )
+        design = self.encode(points, clusters)
+        if exposure is not None:
+            exposure = exposure_of(points, exposure, self.outcome, len(design))
+        values = np.concatenate(list(map(summarise, self._blocks(design))))
+        index = index_of(points, len(design)).repeat(np.prod(values.shape[1:-1], dtype=int))
+        table = pd.DataFrame(values.reshape(-1, 3), index, ["mean", "lower", "upper"])
+        if values.ndim == 3:
+            table.insert(0, "class", list(self.classes) * len(design))
         return table.assign(approximate=getattr(self, "is_approximate", False))
 
     def encode(self: Any, points: Any, clusters: Any = None) -> Design:
@@ -82,13 +94,22 @@ class Summaries:
         observed: tuple[Any, Any] | None = None,
         weights: Any = None,
         clusters: Any = None,
+        exposure: Any = None,
     ) -> Any:
         """The draws as ArviZ data, with f at `points`.
 
-        `observed=(X, y)`, with the fit's `weights` and any labels of `clusters`, adds the log
-        likelihood that `arviz.loo` needs.
+        `observed=(X, y)`, with the fit's `weights`, `exposure` and any labels of `clusters`, adds
+        the log likelihood that `arviz.loo` needs.
         """
-        return export_to_arviz(self, points, observed, weights, clusters)
+        return export_to_arviz(self, points, observed, weights, clusters, exposure)
+
+    def _blocks(self: Any, points: Design) -> list[slice]:
+        """Of so few rows that memory stays bounded."""
+        size = _BLOCK_VALUES // max(len(getattr(self, "classes", None) or ()), 2)
+        return [slice(start, start + size) for start in range(0, max(len(points), 1), size)]
+
+    def _in_blocks(self, function: Callable[[Design], np.ndarray], points: Design) -> np.ndarray:
+        return np.concatenate([function(points.take(rows)) for rows in self._blocks(points)])
 
 
 class SigmaSummaries(Summaries):
@@ -97,10 +118,3 @@ class SigmaSummaries(Summaries):
     @property
     def errors(self: Any) -> Errors:
         return OUTCOMES[self.outcome].errors(self.sigma)
-
-
-def in_blocks(function: Callable[[Design], np.ndarray], points: Design) -> np.ndarray:
-    """Join `function` of each block of rows along the last axis, so that memory stays bounded."""
-    starts = range(0, max(points.num_rows, 1), _BLOCK_ROWS)
-    blocks = [function(points.take(slice(start, start + _BLOCK_ROWS))) for start in starts]
-    return np.concatenate(blocks, axis=-1)

@@ -44,13 +44,14 @@ class Training:
         is_cells = repeats.is_table_of_cells(design, groups)
         if design.clusters is not None:
             groups = row_groups(groups, design.clusters.codes)
-        twins = row_groups(groups, response.values)
+        observed = row_groups(*response.columns.values())
+        twins = row_groups(groups, observed)
         is_counted = not (weights % 1).any()
         counts = weights if is_counted else 1.0 * (weights > 0)
 
         is_merged = False
         if isinstance(stage, TreeSum) and not (is_cells and twins.max() == groups.max()):
-            if is_merged := repeats.are_duplicates(groups, twins, response.values, counts):
+            if is_merged := repeats.are_duplicates(groups, twins, observed, counts):
                 rows = first_rows(twins)
                 total = np.bincount(rows, weights, len(rows))
                 response, weights = OUTCOMES[response.outcome].merged(response, total)

@@ -15,7 +15,9 @@ from jax.scipy.special import erfc
 from jaxtyping import Array, Float, Int32, UInt32
 
 GAMMA_WORDS = 11
+POLYA_GAMMA_WORDS = 2 * GAMMA_WORDS
 _FAR_TAIL = 9.0
+_SUMMED_TERMS = 12
 
 
 def draw_bits(key: Array, *shapes: tuple[int, ...]) -> list[UInt32[Array, "..."]]:
@@ -50,9 +52,21 @@ def below(bits: UInt32[Array, "*batch"], end: Array | int) -> Int32[Array, "*bat
     return (bits % jnp.maximum(end, 1).astype(jnp.uint32)).astype(jnp.int32)
 
 
-def normal_above(bits: UInt32[Array, "*batch"], bound: Array) -> Float[Array, "*batch"]:
-    """A standard normal given that it exceeds `bound`, however far out that is."""
-    share = uniform(bits)
+def log_tail(bound: Array) -> Array:
+    """The log of the chance that a standard normal exceeds `bound`."""
+    near, far = jnp.minimum(bound, _FAR_TAIL), jnp.maximum(bound, _FAR_TAIL)
+    beyond = (far**2 - _FAR_TAIL**2) / 2 + jnp.log(far / _FAR_TAIL)
+    return jnp.log(erfc(near / 2**0.5) / 2) - beyond
+
+
+def normal_above(
+    bits: UInt32[Array, "*batch"], bound: Array, cut_off: Array | float = 0.0
+) -> Float[Array, "*batch"]:
+    """A standard normal given that it exceeds `bound`, however far out that is.
+
+    `cut_off` is the share of that tail which is left out at its far end.
+    """
+    share = cut_off + (1 - cut_off) * uniform(bits)
     inverted = -jax.scipy.special.ndtri(share * erfc(bound / 2**0.5) / 2)
     # Where the tail's mass would underflow, invert exp(-x^2 / 2) / x, to which it tends.
     far = jnp.sqrt(bound**2 - 2 * jnp.log(share) * bound**2 / (1 + bound**2))
@@ -82,3 +96,21 @@ def log_gamma(bits: UInt32[Array, "bits *batch"], shape: Array) -> Float[Array, 
 
 def chi_squared(bits: UInt32[Array, " words"], freedom: Array) -> Float[Array, ""]:
     return 2 * jnp.exp(log_gamma(bits, freedom / 2))
+
+
+def polya_gamma(bits: UInt32[Array, "words *batch"], count: Array, tilt: Array) -> Array:
+    """Pólya-gamma (Polson, Scott and Windle 2013), for any positive `count`.
+
+    It is an endless weighted sum of gamma variates. The first is drawn, and a shifted gamma with
+    the same three moments stands for the rest.
+    """
+    size = jnp.maximum(abs(tilt), 1e-3)
+    squared = (size / (2 * np.pi)) ** 2
+    first, *rest = (1 / ((k + 0.5) ** 2 + squared) for k in range(_SUMMED_TERMS))
+    mean = np.pi**2 * jnp.tanh(size / 2) / size - first
+    second = sum(term**2 for term in rest) + (_SUMMED_TERMS**2 + 0.8 * squared) ** -1.5 / 3
+    scale = sum(term**3 for term in rest) / second
+    shapes = jnp.stack(jnp.broadcast_arrays(count, count * second / scale**2))
+    gammas = jnp.exp(log_gamma(bits.reshape(GAMMA_WORDS, *shapes.shape), shapes))
+    total = first * gammas[0] + scale * gammas[1] + count * (mean - second / scale)
+    return total / (2 * np.pi**2)

@@ -3,7 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from fitfit_jax.data.response import encode_response
+from fitfit_jax.likelihoods.continuous import num_codes
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.losses import Loss
+from fitfit_jax.models.bart.settings import Bart
 from fitfit_jax.models.bart.soft import SoftBart
 from fitfit_jax.models.diagnostics import diagnose
 from fitfit_jax.models.protocol import FirstStage, Posterior
@@ -30,9 +36,25 @@ def fit_first_stage(
     stage = sized(stage, design, response, training.weights)
     weights = training.weights_for(stage, plan.seed)
     shared: dict[str, Any] = {"weights": weights, "seed": plan.seed}
-    with compiling_ahead(plan, loss):
+    outputs = OUTCOMES[response.outcome].observed(response).shape[1:]
+    with compiling_ahead(plan, loss, outputs):
         signal = check_signal(stage, design, response, **shared) if checks_signal else None
         return stage.sample(design, response, **shared), signal
+
+
+def as_classes_with_a_signal(
+    stage: FirstStage, training: Training, signal: SignalCheck | None, seed: int
+) -> Training | None:
+    """Codes of classes may have a level mean, however well the predictors tell them apart."""
+    if signal is None or signal.has_signal or not num_codes(training.response):
+        return None
+    is_ours = isinstance(stage, Bart | SoftBart) and stage.likelihood in (None, "auto")
+    if not is_ours or np.ptp(training.weights[training.weights > 0]):
+        return None
+    weights, response = 1.0 * (training.weights > 0), training.response
+    response = encode_response(response, outcome="categorical")
+    found = check_signal(stage, training.design, response, weights=weights, seed=seed)
+    return replace(training, response=response, weights=weights) if found.has_signal else None
 
 
 def fit_the_fit(

@@ -8,8 +8,11 @@ import pandas as pd
 
 from fitfit_jax.data.display import Displayed, as_text, rounded
 from fitfit_jax.data.encoder import Encoder
+from fitfit_jax.data.response import Outcome
+from fitfit_jax.likelihoods.normal import even_normals
 from fitfit_jax.models.bart.posterior import BartPosterior
-from fitfit_jax.models.diagnostics import Diagnostics
+from fitfit_jax.models.diagnostics import MAX_POINTS, Diagnostics, sample_points
+from fitfit_jax.models.predictions import as_prediction, as_survival, check_survival, log_times
 from fitfit_jax.models.protocol import Posterior
 from fitfit_jax.selection import wording
 from fitfit_jax.selection.loss.posterior import LossPosterior
@@ -49,6 +52,7 @@ class Selection(Displayed):
     classes: tuple | None
     num_merged: int = 0  # rows that only repeated an earlier one
     alternatives: tuple[Names, ...] | None = None
+    reading: tuple[str, ...] = ()  # how y was read, in words
 
     @property
     def selected(self) -> Names:
@@ -126,9 +130,34 @@ class Selection(Displayed):
         """What calls for action, and which action."""
         return tuple(wording.warnings(self))
 
-    def predict(self, points: Any) -> np.ndarray:
-        """Means, or probabilities if binary, from a table that needs only the selected columns."""
-        return self.surrogate.predict(points)
+    @property
+    def outcome(self) -> Outcome:
+        return self.path.outcome
+
+    def predict(self, points: Any, *, exposure: Any = None) -> Any:
+        """f at each row of a table that needs only the selected columns.
+
+        That is the mean, the probability if y is binary, a data frame of probabilities for more
+        classes, or the median time. For counts it is the rate, unless `exposure` names a column or
+        gives numbers.
+        """
+        return as_prediction(self.surrogate.predict(points), self, points, exposure)
+
+    def survival(self, points: Any, times: Any) -> pd.DataFrame:
+        """Rows x `times`: the probability of lasting beyond each, from the selected columns.
+
+        Log times vary about the median by the first stage's errors, and by this subset's loss.
+        """
+        check_survival(self.outcome)
+        if not isinstance(self.posterior, BartPosterior):
+            raise ValueError("survival needs errors, which only one of our forests has.")
+        noise = self.posterior.errors.noise(sample_points(self.path.points, MAX_POINTS))
+        between = self.posterior.clusters.sd.mean() if self.posterior.clusters else 0
+        sd = np.hypot(self.distances.values[:, self.position].mean(), between)
+        errors = np.sort(noise.ravel() + sd * even_normals(noise.size, seed=3))
+        gaps = log_times(times) - np.log(self.surrogate.predict(points))[:, None]
+        shares = 1 - np.searchsorted(errors - np.median(errors), gaps) / len(errors)
+        return as_survival(shares, points, times)
 
     def choose(
         self,

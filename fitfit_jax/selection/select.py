@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.data.censored import labelled
 from fitfit_jax.data.declared_clusters import clusters_of_new_rows
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import (
@@ -16,15 +17,22 @@ from fitfit_jax.data.response import (
     check_aligned,
     check_weights,
     encode_data,
+    encode_outcome,
     encode_response,
 )
 from fitfit_jax.data.table import row_labels
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.losses import LossLike, as_loss
 from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.stage import as_first_stage, as_posterior
 from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.selection.loss.rule import SizeRule
-from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit, settled
+from fitfit_jax.selection.pipeline import (
+    as_classes_with_a_signal,
+    fit_first_stage,
+    fit_the_fit,
+    settled,
+)
 from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.candidates import Costs, Groups, named_variables
 from fitfit_jax.selection.search.cross_fitting import Scoring
@@ -32,6 +40,11 @@ from fitfit_jax.selection.search.plan import Method, SearchPlan
 from fitfit_jax.selection.search.sample import MAX_POINTS, encode_for
 from fitfit_jax.selection.signal.check import check_fitted_signal
 from fitfit_jax.surrogates.protocol import Surrogate
+
+_AS_CLASSES = (
+    "As numbers, the few whole values of y show no signal. As classes they do, so they were read "
+    'as classes: outcome="continuous" prevents that.'
+)
 
 
 class SelectionWarning(UserWarning):
@@ -44,6 +57,7 @@ def select(
     *,
     model: Any = None,
     outcome: Outcome | None = None,
+    exposure: Any = None,
     weights: Any = None,
     clusters: Any = None,
     at: Any = None,
@@ -66,10 +80,12 @@ def select(
 
     Args:
         X: Rows x columns: a data frame, an array or lists.
-        y: The outcome, binary if it has two values. A fitted `model` does not need it.
+        y: The outcome: numbers, classes, or `Censored` times. Two values are binary, and an
+            ordered categorical is ordinal. A fitted `model` does not need it.
         model: The first stage: `SoftBart.for_selection()` unless given. It may be another
             first stage, a scikit-learn estimator, anything fitted that predicts, or draws x points.
-        outcome: "continuous" or "binary", to overrule what `y` suggests.
+        outcome: "continuous", "binary", "categorical", "ordinal" or "count", to overrule `y`.
+        exposure: For counts, a column of `X` or a number for each row. It multiplies the mean.
         weights: The weight of each row of `X`.
         clusters: A column of `X`, or a label for each row, for rows that belong together. By
             default, identical rows do, and those of a factor that carries many constant columns.
@@ -93,15 +109,23 @@ def select(
         design = encode_for(model, X, clusters)
     else:
         design = read_table(X, clusters, stage, named_variables(keep, groups, costs))
-    response = None if y is None else encode_data(design, y, outcome=outcome)[1]
+    check_aligned(X, exposure, "exposure")
+    response = None
+    if y is not None and stage is None:
+        response = encode_outcome(X, y, outcome=outcome or _outcome_of(model), exposure=exposure)
+        response = encode_data(design, response)[1]
+    elif y is not None:
+        design, response = encode_data(design, y, outcome=outcome, exposure=exposure)
     check_aligned(X, weights, "weights")
     check_aligned(X if at is None else at, at_weights, "at_weights")
     row_weights = check_weights(weights, design.num_rows)
     points = design if at is None else design.encoder.encode(at)
     point_weights = check_weights(at_weights, points.num_rows, "at_weights")
+    if at is None and at_weights is None:
+        point_weights = response.in_population(row_weights) if response else row_weights
     plan = SearchPlan.of(
         points,
-        row_weights if at is None and at_weights is None else point_weights,
+        point_weights,
         method=method,
         surrogate=surrogate,
         scoring=scoring,
@@ -118,23 +142,43 @@ def select(
         posterior = as_posterior(model, points, response, outcome=outcome)
         measure = as_loss(loss, posterior.outcome)
         classes = response.classes if response else getattr(posterior, "classes", None)
-        unseen = _encode_held_out(held_out, design, posterior.outcome, classes)
+        unseen = _encode_held_out(held_out, design, posterior.outcome, classes, exposure)
     else:
         measure, classes = as_loss(loss, response.outcome), response.classes
-        unseen = _encode_held_out(held_out, design, response.outcome, classes)
+        unseen = _encode_held_out(held_out, design, response.outcome, classes, exposure)
         checks = check_signal and unseen is None
         training = Training.of(design, response, row_weights, stage)
         posterior, signal = fit_first_stage(stage, training, plan, measure, checks)
+        is_open = outcome is None and loss is None and tolerance is None
+        if is_open and (codes := as_classes_with_a_signal(stage, training, signal, seed)):
+            training, classes, measure = codes, codes.response.classes, as_loss(None, "categorical")
+            response = replace(
+                encode_response(response, outcome="categorical"), notes=(_AS_CLASSES,)
+            )
+            posterior, signal = fit_first_stage(stage, training, plan, measure, checks)
 
     if check_signal and unseen is not None:
         signal = check_fitted_signal(posterior, *unseen)
     result = fit_the_fit(posterior, signal, plan, measure, rule, classes)
     if training is not None:
-        result = _for_caller(settled(result, training), training, row_labels(len(design), X, y))
+        result = _for_caller(
+            settled(result, training), training, row_labels(len(design), X, labelled(y))
+        )
+    if response is not None:
+        result = replace(result, reading=tuple(OUTCOMES[response.outcome].notes(response)))
     result = result.with_substitutes()
     for message in result.warnings:
         warnings.warn(message, SelectionWarning, stacklevel=2)
     return result
+
+
+def _outcome_of(model: Any) -> Outcome | None:
+    """That of a fitted forest, where y itself may not show it."""
+    return (
+        model.outcome
+        if isinstance(model, BartPosterior) and OUTCOMES[model.outcome].fitted_as
+        else None
+    )
 
 
 def _for_caller(result: Selection, training: Training, labels: pd.Index) -> Selection:
@@ -146,7 +190,7 @@ def _for_caller(result: Selection, training: Training, labels: pd.Index) -> Sele
 
 
 def _encode_held_out(
-    held_out: Any, design: Design, outcome: Outcome, classes: tuple | None
+    held_out: Any, design: Design, outcome: Outcome, classes: tuple | None, exposure: Any
 ) -> tuple[Design, Response] | None:
     if held_out is None:
         return None
@@ -155,5 +199,8 @@ def _encode_held_out(
     X, y = held_out
     check_aligned(X, y, "y")
     points = replace(design.encoder.encode(X), clusters=clusters_of_new_rows(X, None, design))
-    points, response = encode_data(points, encode_response(y, outcome=outcome, classes=classes))
+    if exposure is not None and not isinstance(exposure, str):
+        raise ValueError("With held_out, exposure must name a column that both tables have.")
+    response = encode_outcome(X, y, outcome=outcome, classes=classes, exposure=exposure)
+    points, response = encode_data(points, response)
     return Training.of(points, response, np.ones(len(points)), None).design, response

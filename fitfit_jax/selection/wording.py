@@ -44,7 +44,8 @@ def notes(result: "Selection") -> Iterator[str]:
         if found:
             yield f"{_joined(found, 'or')} could replace {name} within the tolerance."
     yield from _rows_and_errors(result)
-    if result.classes is not None:
+    yield from result.reading
+    if result.outcome == "binary" and result.classes is not None:
         yield f"Predictions are probabilities of {result.classes[1]!r}."
     if not result.has_draws:
         yield "The model gives no draws, so there is a path but no posterior for the losses."

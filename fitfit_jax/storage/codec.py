@@ -7,12 +7,17 @@ import jax
 import numpy as np
 import pandas as pd
 
-from fitfit_jax import losses
 from fitfit_jax.data.design import Design
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.storage.migrations import Record, migrated
 from fitfit_jax.storage.schema import attributes, class_of, kind_of
 
-_FUNCTIONS = {**losses.BUILT_IN, "table": Design.to_table}
+# The first outcomes' losses go by their names alone.
+_FUNCTIONS = {"table": Design.to_table, **OUTCOMES["binary"].losses} | {
+    f"{outcome} {name}": function
+    for outcome, kind in OUTCOMES.items()
+    for name, function in kind.losses.items()
+}
 _SEQUENCES: dict[str, type] = {"tuple": tuple, "list": list, "frozenset": frozenset}
 
 

@@ -46,6 +46,11 @@ _NEW_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "selection": {"num_merged": 0, "alternatives": None},
     "xbart": {"likelihood": None, "pool_factors": False},
 }
+_NEW_IN_VERSION_3: dict[str, dict[str, Any]] = {
+    "random-effects": {"classes": None},
+    "response": {"exposure": None, "event": None, "notes": ()},
+    "selection": {"reading": ()},
+}
 
 
 def _from_version_1(name: str, fields: dict[str, Any]) -> Record:
@@ -61,7 +66,11 @@ def _from_version_1(name: str, fields: dict[str, Any]) -> Record:
     return Record(kind, _NEW_IN_VERSION_2.get(kind, {}) | fields)
 
 
-_MIGRATIONS: list[Callable[..., Record]] = [_from_version_1]
+def _from_version_2(kind: str, fields: dict[str, Any]) -> Record:
+    return Record(kind, _NEW_IN_VERSION_3.get(kind, {}) | fields)
+
+
+_MIGRATIONS: list[Callable[..., Record]] = [_from_version_1, _from_version_2]
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 
 

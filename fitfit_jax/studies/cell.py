@@ -1,5 +1,6 @@
 """One cell of a study: a method run on one replicate of a scenario, and scored."""
 
+import copy
 import time
 import zlib
 from collections.abc import Callable, Iterable
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fitfit_jax.data.response import encode_data
+from fitfit_jax.data.response import encode_data, encode_response
 from fitfit_jax.losses import as_loss
 from fitfit_jax.models.protocol import FirstStage
 from fitfit_jax.runtime.randomness import child_seed
@@ -43,10 +44,11 @@ class Cell:
         train, test = slice(self.scenario.num_rows), slice(self.scenario.num_rows, None)
 
         started = time.perf_counter()
-        result = self.method(X[train].copy(), y[train].copy(), seed=child_seed(data_seed, 0))
+        own = copy.deepcopy((X[train], y[train]))
+        result = self.method(*own, seed=child_seed(data_seed, 0), **self.scenario.options)
         seconds = time.perf_counter() - started
 
-        design, response = encode_data(X[train], y[train])
+        design, response = encode_data(X[train], y[train], **self.scenario.options)
         names = getattr(result, "selected", result)
         if isinstance(names, str) or not isinstance(names, Iterable):
             raise TypeError("A method must return variable names, or an object with `selected`.")
@@ -57,12 +59,16 @@ class Cell:
         predicted = np.asarray(result.predict(X[test])) if hasattr(result, "predict") else np.nan
 
         loss, shares = as_loss(None, response.outcome), 1 / self.num_held_out
+        predicted = np.broadcast_to(predicted, f[test].shape)
+        unseen = encode_response(y[test], outcome=response.outcome, classes=response.classes)
         return {
             "scenario": self.scenario.name,
             "method": self.method_name,
             "replicate": self.replicate,
             **recovery(selected, truth),
-            "held_out_loss": float(loss.distance(y[test], predicted, shares)),
+            "held_out_loss": float(
+                loss.against_y.from_mean(loss.held_out(unseen, predicted).mean())
+            ),
             "excess_loss": float(loss.distance(f[test], predicted, shares)),
             "seconds": seconds,
             "selected": selected,

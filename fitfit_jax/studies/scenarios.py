@@ -10,7 +10,7 @@ from fitfit_jax.data import simulate
 from fitfit_jax.data.checks import check_choice
 from fitfit_jax.data.simulate import Simulation
 
-Version = Literal["plain", "probit", "low signal"]
+Version = Literal["plain", "low signal", "probit", "categorical", "ordinal", "counts", "survival"]
 
 _LOW_SIGNAL_NOISE = 1.5
 
@@ -19,8 +19,8 @@ _LOW_SIGNAL_NOISE = 1.5
 class Scenario:
     """`simulator(n, p, seed=...)` at one size.
 
-    The "probit" version has a binary outcome. In the "low signal" version the noise has 1.5 times
-    the standard deviation of f, so that R2 is 0.31.
+    In the "low signal" version the noise has 1.5 times the standard deviation of f, so that R2 is
+    0.31. The other versions have other outcomes, made by the function of that name in `simulate`.
     """
 
     name: str
@@ -32,16 +32,21 @@ class Scenario:
     def __post_init__(self) -> None:
         check_choice("version", self.version, get_args(Version))
 
+    @property
+    def options(self) -> dict[str, str]:
+        """What a method must be told of y, where that cannot be seen."""
+        return {"outcome": "count"} if self.version == "counts" else {}
+
     def simulate(self, seed: int, extra_rows: int = 0) -> Simulation:
         """One data set, with `extra_rows` more at its end to hold out."""
         simulation = self.simulator(self.num_rows + extra_rows, self.num_columns, seed=seed)
-        if self.version == "probit":
-            return simulate.probit(simulation, seed)
         if self.version == "low signal":
             noise = np.random.default_rng([seed, 2]).standard_normal(len(simulation.f))
             y = simulation.f + _LOW_SIGNAL_NOISE * simulation.f.std() * noise
             return simulation._replace(y=y)
-        return simulation
+        if self.version == "plain":
+            return simulation
+        return getattr(simulate, self.version)(simulation, seed)
 
 
 _PLAIN = (

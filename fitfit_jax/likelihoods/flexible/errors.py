@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fitfit_jax.data.design import Design
+from fitfit_jax.data.response import Response
 from fitfit_jax.likelihoods.flexible.shape import SHARES
 from fitfit_jax.likelihoods.normal import even_normals
 from fitfit_jax.likelihoods.protocol import Errors
@@ -59,8 +60,17 @@ class FlexibleErrors(Errors):
         centred = replace(self.log_spread, constant=np.zeros(len(self.means)))
         return np.exp(2 * mean_at(centred, points))
 
+    @property
+    def median(self) -> float:
+        """Of the errors, at their usual spread."""
+        sizes = self.sigma.ravel() / np.sqrt((self.means**2 + self.sds**2) @ SHARES)
+        return float(np.median(sizes * self._standard_noise()))
+
     def noise(self, points: Design) -> np.ndarray:
         """Of a row that is not wild."""
+        return self._spread(points) * self._standard_noise()[:, None]
+
+    def _standard_noise(self) -> np.ndarray:
         count = len(self.means)
         levels = (np.random.default_rng(1).permutation(count) + 0.5) / count
         part = np.searchsorted(SHARES.cumsum()[:-1], levels)
@@ -68,17 +78,29 @@ class FlexibleErrors(Errors):
         for component in np.unique(part):
             scores[part == component] = even_normals(int(np.sum(part == component)))
         chosen = np.arange(count), part
-        return self._spread(points) * (self.means[chosen] + self.sds[chosen] * scores)[:, None]
+        return self.means[chosen] + self.sds[chosen] * scores
 
-    def log_prob(self, y: np.ndarray, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
+    def log_prob(self, y: Response, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
         spread, (centre, scale) = self._spread(points) / np.sqrt(weights), self.wild_law
-        error, wild = (y - f.reshape(spread.shape)) / spread, self.wild_share[:, None]
+        error, wild = (y.values - f.reshape(spread.shape)) / spread, self.wild_share[:, None]
         tame = sum(
             share / sd[:, None] * np.exp(-(((error - mean[:, None]) / sd[:, None]) ** 2) / 2)
             for share, mean, sd in zip(SHARES, self.means.T, self.sds.T, strict=True)
         ) / (np.sqrt(2 * np.pi) * spread)
-        density = (1 - wild) * tame + wild * wild_density((y - centre) / scale) / scale
+        density = (1 - wild) * tame + wild * wild_density((y.values - centre) / scale) / scale
         return np.log(density).reshape(f.shape)
+
+    def log_survival(self, y: np.ndarray, f: np.ndarray, points: Design) -> np.ndarray:
+        """The log of the chance that a row exceeds this y. Half of the wild ones do."""
+        from scipy.special import ndtr
+
+        spread, wild = self._spread(points), self.wild_share[:, None]
+        error = (y - f.reshape(spread.shape)) / spread
+        tame = sum(
+            share * ndtr((mean[:, None] - error) / sd[:, None])
+            for share, mean, sd in zip(SHARES, self.means.T, self.sds.T, strict=True)
+        )
+        return np.log((1 - wild) * tame + wild / 2).reshape(f.shape)
 
     def _spread(self, points: Design) -> np.ndarray:
         return np.exp(draws_at(self.log_spread, points))

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from fitfit_jax.data.design import Design
+from fitfit_jax.data.response import Response
 from fitfit_jax.likelihoods.flexible import shape as shapes
 from fitfit_jax.likelihoods.flexible.benchmark import Tally, benchmarked
 from fitfit_jax.likelihoods.flexible.errors import FlexibleErrors, wild_density
@@ -17,7 +18,7 @@ from fitfit_jax.likelihoods.flexible.ramps import RAMP_BITS, Ramps
 from fitfit_jax.likelihoods.flexible.shape import Mixture, Shape
 from fitfit_jax.likelihoods.flexible.spread import NUM_BOXES, NUM_WORDS, Boxes, Evidence, Spread
 from fitfit_jax.likelihoods.normal import Normal
-from fitfit_jax.likelihoods.protocol import Errors, Observed, Units
+from fitfit_jax.likelihoods.protocol import Errors, Given, Observed, Units
 from fitfit_jax.likelihoods.wild import suspects
 from fitfit_jax.runtime.bitsets import (
     RowValues,
@@ -67,11 +68,11 @@ class Flexible(NamedTuple):
 
     @classmethod
     def of(
-        cls, design: Design, y: np.ndarray, weights: np.ndarray, settings: Any
+        cls, design: Design, response: Response, weights: np.ndarray, settings: Any
     ) -> tuple["Flexible", np.ndarray, Units]:
-        used = weights > 0
+        y, used = response.values, weights > 0
         is_suspect = suspects(design, y, used)
-        _, tame, units = Normal.of(design, y, weights * ~is_suspect, settings)
+        _, tame, units = Normal.of(design, response, weights * ~is_suspect, settings)
         y = np.where(used, (y - units.centre) / units.scale, 0).clip(-_FARTHEST, _FARTHEST)
         _, value, counts = np.unique(
             np.where(used, y, np.inf), return_inverse=True, return_counts=True
@@ -180,8 +181,8 @@ class Flexible(NamedTuple):
         log_spread = jax.tree.map(lambda *fields: jnp.concatenate(fields, -1), *parts)
         return log_spread, Mixture.of(state.shape), jax.nn.sigmoid(state.shape[3])
 
-    def observe(self, latent: np.ndarray) -> np.ndarray:
-        return latent
+    def simulate(self, rng: np.random.Generator, given: Given) -> np.ndarray:
+        return given.plus_noise(rng)
 
     def gather(
         self,

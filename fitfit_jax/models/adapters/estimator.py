@@ -27,6 +27,10 @@ class EstimatorStage:
         from sklearn.base import is_classifier
 
         name, kind = type(self.estimator).__name__, OUTCOMES[response.outcome]
+        if kind.estimator is None:
+            raise ValueError(
+                f"A {response.outcome} y needs one of our forests as model, not {name}"
+            )
         if ("classifier" if is_classifier(self.estimator) else "regressor") != kind.estimator:
             raise ValueError(
                 f"y is {response.outcome}, so model must be a {kind.estimator}, not {name}"
@@ -36,13 +40,16 @@ class EstimatorStage:
                 f"model must have {kind.predict_method} for a {response.outcome} y; {name} has none"
             )
 
-        weights = check_weights(weights, design.num_rows)
+        weights, y = check_weights(weights, design.num_rows), response.values
+        if response.exposure is not None:
+            weights, y = weights * response.exposure, kind.observed(response)
         rows = np.flatnonzero(weights)
         uneven = weights[rows] if (weights[rows] != 1).any() else None
         inputs = self._inputs(design)
         table = inputs(design.take(rows))
-        model = fit_clone(self.estimator, table, response.values[rows], uneven, seed)
-        return Predictor(model, design.encoder, response.outcome, inputs=inputs)
+        model = fit_clone(self.estimator, table, y[rows], uneven, seed)
+        codes = tuple(range(len(response.classes or ()))) if kind.has_outputs else None
+        return Predictor(model, design.encoder, response.outcome, codes, inputs)
 
     def brief(self) -> "EstimatorStage":
         """An estimator has no shorter run."""

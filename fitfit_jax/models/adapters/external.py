@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.data.classes import positions_among
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Outcome
@@ -40,6 +41,8 @@ class Predictor:
         table = _as_fitted(self.model, self.inputs(design))
         method = getattr(self.model, OUTCOMES[self.outcome].predict_method, None)
         values = np.asarray((method or getattr(self.model, "predict", self.model))(table))
+        if OUTCOMES[self.outcome].has_outputs:
+            return checked_values(self._by_class(values), self.outcome, "model's predictions")
         if values.shape == (design.num_rows, 2) and hasattr(self.model, "predict_proba"):
             values = values[:, self._positive_column()]
         if values.shape not in {(design.num_rows,), (design.num_rows, 1)}:
@@ -52,6 +55,13 @@ class Predictor:
     def draws(self, points: Any) -> np.ndarray:
         """The fit itself, as a single draw."""
         return self.predict(points)[None]
+
+    def _by_class(self, values: np.ndarray) -> np.ndarray:
+        """In the order of `classes`, with zeros for any that the model has not met."""
+        if self.classes is None or not hasattr(self.model, "classes_"):
+            return values
+        found = positions_among(tuple(self.model.classes_.tolist()), self.classes, "model")
+        return values @ np.eye(len(self.classes))[found.astype(int)]
 
     def _positive_column(self) -> int:
         labels = list(getattr(self.model, "classes_", ()))
@@ -98,6 +108,8 @@ class DrawArray:
     @classmethod
     def at(cls, points: Design, draws: Any, outcome: Outcome) -> "DrawArray":
         """Wrap an array of points, draws x points, or chains x draws x points."""
+        if OUTCOMES[outcome].has_outputs:
+            raise ValueError(f"For a {outcome} y, model must be one that predicts, and no array.")
         values = checked_values(draws, outcome, "model")
         if not 1 <= values.ndim <= 3 or values.shape[-1] != points.num_rows or values.size == 0:
             raise ValueError(

@@ -13,7 +13,7 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder, encode
 from fitfit_jax.data.response import Outcome
 from fitfit_jax.models.adapters.external import checked_values
-from fitfit_jax.models.summaries import SigmaSummaries, in_blocks
+from fitfit_jax.models.summaries import SigmaSummaries
 from fitfit_jax.runtime.compilation import compiled
 
 # NumPyro keeps its handlers on one global stack, so only one thread may run a model at a time.
@@ -39,7 +39,9 @@ class NumPyroPosterior(SigmaSummaries):
 
     def predict(self, points: Any) -> np.ndarray:
         """The posterior mean of f at each row."""
-        return in_blocks(lambda block: self.draws(block).mean(axis=0), self.encoder.encode(points))
+        return self._in_blocks(
+            lambda block: self.draws(block).mean(axis=0), self.encoder.encode(points)
+        )
 
     def draws(self, points: Any) -> np.ndarray:
         """Draws x rows, chain after chain."""

@@ -32,17 +32,22 @@ def hard_forest(settings: Any, design: Design, units: Units, weights: np.ndarray
 
 
 def soft_forest(
-    settings: Any, design: Design, units: Units, weights: np.ndarray, axes: Axes, y: np.ndarray
+    settings: Any,
+    design: Design,
+    units: Units,
+    weights: np.ndarray,
+    axes: Axes,
+    trends: np.ndarray,
+    used: np.ndarray,
 ) -> SoftForest:
-    """`y` is NaN at the rows that do not count."""
-    used = np.flatnonzero(~np.isnan(y))
+    """`trends` are outputs x the rows that are `used`."""
     variables = design.encoder.variables
     weights = weights * [not variable.is_constant for variable in variables]
     weights = weights / (weights.sum() or 1)
-    num_rows = padded_size(len(y), least=256, steps_per_doubling=4)
-    shape = padded_size(len(variables), least=32), min(num_rows, WORD * padded_words(len(y)))
+    num_rows = padded_size(len(used), least=256, steps_per_doubling=4)
+    shape = padded_size(len(variables), least=32), min(num_rows, WORD * padded_words(len(used)))
     columns = axes.columns(design, range(len(variables)), shape)
-    promise = weights + _screen(columns[: len(variables), used], y[used], weights)
+    promise = weights + _screen(columns[: len(variables), np.flatnonzero(used)], trends, weights)
     weights, promise, num_levels = (
         np.pad(values, (0, len(columns) - len(values)))
         for values in (weights, promise.astype(np.float32), axes.num_levels)
@@ -67,12 +72,13 @@ def _prior(settings: Any, units: Units, split_weights: np.ndarray, learned_k: tu
     return Prior(**arrays)
 
 
-def _screen(columns: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _screen(columns: np.ndarray, trends: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Shares that fall with each variable's rank in a one-way analysis of variance of y's ranks."""
-    scores, explained = normal_scores(y), np.zeros(len(columns))
+    scores, explained = [normal_scores(y) for y in trends], np.zeros(len(columns))
     for variable, positions in enumerate(columns):
         bins = (np.nan_to_num(positions, nan=1).clip(0, 0.999) * _SCREEN_BINS).astype(int)
-        explained[variable] = np.sum(np.bincount(bins, scores) ** 2 / np.bincount(bins).clip(1))
+        totals = np.array([np.bincount(bins, each) for each in scores])
+        explained[variable] = np.sum(totals**2 / np.bincount(bins).clip(1))
     ranks = np.argsort(np.argsort(-explained * (weights > 0), kind="stable"))
     shares = (weights > 0) / (ranks + 5)
     return shares / (shares.sum() or 1)

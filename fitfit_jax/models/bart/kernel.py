@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.response import Outcome, check_aligned, encode_data
-from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.outcomes import OUTCOMES, check_plain
 from fitfit_jax.mcmc.gibbs import Model, State
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.settings import Bart
@@ -78,6 +78,7 @@ def bart_kernel(
     """The sweep of `fit_bart(X, y, **settings)`, for trees of fewer than `num_slots` leaves."""
     check_aligned(X, weights, "weights")
     design, response = encode_data(X, y, outcome=outcome)
+    check_plain(response.outcome, "bart_kernel")
     check_count("num_slots", num_slots, least=2)
     if weights is not None and not OUTCOMES[response.outcome].has_scale:
         raise ValueError("bart_kernel takes no weights for a binary y: repeat the rows instead.")

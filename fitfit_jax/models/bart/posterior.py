@@ -16,9 +16,11 @@ from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Outcome
 from fitfit_jax.data.table import as_frame, column_names
 from fitfit_jax.likelihoods.normal import even_normals
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.likelihoods.protocol import Errors
 from fitfit_jax.models.bart.effects import RandomEffects
-from fitfit_jax.models.summaries import Summaries, in_blocks
+from fitfit_jax.models.predictions import as_prediction, as_survival, check_survival, log_times
+from fitfit_jax.models.summaries import Summaries
 from fitfit_jax.runtime.batching import in_pieces
 from fitfit_jax.terms.forest.boxes import BoxSums
 from fitfit_jax.terms.forest.prediction import draws_at, mean_at
@@ -29,9 +31,10 @@ _STAND_INS = 32
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BartPosterior(Summaries):
-    """What `fit_bart` returns. Arrays are chains x draws; those of sigma are None for a binary y.
+    """What `fit_bart` returns. Arrays are chains x draws; those of sigma are None if it has none.
 
-    For a binary outcome, f is the probability of `classes[1]`. f includes the intercepts of
+    f is the mean of y, the probability of `classes[1]` or of each class, a rate, or a median time.
+    f includes the intercepts of
     `pooled` factors. It includes those of `clusters` only at rows whose cluster is named, in the
     column that named it in training or as `clusters=`, and is otherwise the mean over clusters.
     `outliers` are the labels of the training rows that flexible errors judge wild.
@@ -78,12 +81,32 @@ class BartPosterior(Summaries):
         names = self.encoder.names
         return pd.Series(self.errors.spread_inclusion(len(names)), names, name="inclusion")
 
-    def predict(self, points: Any, *, clusters: Any = None) -> np.ndarray:
-        """The posterior mean of f at each row of a table."""
-        design, link = self.encode(points, clusters), self.errors.link
-        if self.soft_forests or (link and (self.clusters or self.pooled)):
-            # A point's draws are summed in the same order, however many points are beside it.
-            return in_blocks(lambda block: self.draws_at(block).T.copy().mean(axis=1), design)
+    def predict(self, points: Any, *, clusters: Any = None, exposure: Any = None) -> Any:
+        """The posterior mean of f at each row of a table: a data frame for three or more classes.
+
+        For counts it is the rate, unless `exposure` names a column or gives numbers.
+        """
+        return as_prediction(self._mean(self.encode(points, clusters)), self, points, exposure)
+
+    def survival(self, points: Any, times: Any, *, clusters: Any = None) -> pd.DataFrame:
+        """Rows x `times`: the probability of lasting beyond each, where y is a survival time."""
+        check_survival(self.outcome)
+
+        def of_block(block: Design) -> np.ndarray:
+            medians = self.interval_draws(block, predictive=True)[1]
+            logs = np.log(medians) + self.errors.noise(block)
+            return np.column_stack([(logs > end).mean(axis=0) for end in log_times(times)])
+
+        return as_survival(self._in_blocks(of_block, self.encode(points, clusters)), points, times)
+
+    def _mean(self, design: Design) -> np.ndarray:
+        link = self.errors.link
+        if (
+            self.soft_forests
+            or not self.errors.is_direct
+            or (link and (self.clusters or self.pooled))
+        ):
+            return self._in_blocks(lambda block: self.errors.summary(self.draws_at(block)), design)
         forests, shift = self._shifted()
         mean = shift + self.scale * mean_at(forests, design, link)
         for effects, positions in self._intercepts(design):
@@ -91,7 +114,7 @@ class BartPosterior(Summaries):
         return mean
 
     def draws(self, points: Any, *, clusters: Any = None) -> np.ndarray:
-        """Draws of f as (chains * draws) x rows, chain after chain."""
+        """Draws of f as (chains * draws) x rows, chain after chain. Classes are a third axis."""
         return self.draws_at(self.encode(points, clusters))
 
     def mean_function(self) -> Callable[[Array], Array]:
@@ -101,6 +124,8 @@ class BartPosterior(Summaries):
         as in `encode(points).values`. It needs soft trees, as hard ones have no slope.
         """
         link = self.errors.link
+        if not self.errors.is_direct:
+            raise ValueError(f"mean_function takes no {self.outcome} y.")
         if self.soft_forests is None or self.forests.box.size or (link and self.clusters):
             raise ValueError(
                 "mean_function needs a posterior of soft trees, as from fit_soft_bart. With "
@@ -141,7 +166,7 @@ class BartPosterior(Summaries):
         return replace(design, clusters=Clusters(positions))
 
     def draws_at(self, design: Design) -> np.ndarray:
-        if not (self.clusters or self.pooled or self.soft_forests):
+        if self.errors.is_direct and not (self.clusters or self.pooled or self.soft_forests):
             forests, shift = self._shifted()
             return draws_at(forests, design, self.errors.link, shift, self.scale)
         return self.errors.mean(*self._predictor(design))
@@ -156,17 +181,17 @@ class BartPosterior(Summaries):
             is_new |= predictive
         if not is_new.any():
             return draws, draws
-        wider, normals = draws.copy(), even_normals(len(draws), seed=2)[:, None]
+        wider, width = draws.copy(), self.errors.num_predictors
+        normals = even_normals(len(draws) * width, seed=2).reshape(-1, width)
         parts = in_pieces(range(len(draws)), -(-len(draws) // _STAND_INS))
         parts = parts if _lacks_a_level(design).any() else [range(len(draws))]
         for turn, part in enumerate(parts):
             own = slice(part.start, part.stop)
-            predictor, variance = self._take(own)._predictor(
-                _with_stand_ins(design.take(is_new), turn)
-            )
+            few = self._take(own)
+            predictor, variance = few._predictor(_with_stand_ins(design.take(is_new), turn))
             is_drawn = predictive or design.clusters is not None
-            drawn = predictor + is_drawn * np.sqrt(variance) * normals[own]
-            wider[own, is_new] = self.errors.mean(drawn, variance * (not is_drawn))
+            drawn = predictor + is_drawn * np.sqrt(variance) * normals[own].reshape(-1, 1)
+            wider[own, is_new] = few.errors.mean(drawn, variance * (not is_drawn))
         return draws, wider
 
     @property
@@ -196,7 +221,8 @@ class BartPosterior(Summaries):
     def mean_leaves(self) -> np.ndarray:
         """The mean number of leaves in a tree."""
         splits = (self._split_variables() < len(self.encoder.names)).sum(axis=1)
-        return 1 + splits.reshape(self.acceptance.shape) / self.settings.num_trees
+        num_trees = self.settings.num_trees * self.errors.num_predictors
+        return 1 + splits.reshape(self.acceptance.shape) / num_trees
 
     def chain(self, index: int) -> "BartPosterior":
         """The posterior as one chain alone has it."""
@@ -217,8 +243,10 @@ class BartPosterior(Summaries):
         kind = "Approximate " * self.is_approximate + "Soft " * bool(self.soft_forests) + "BART"
         if self.sigma is not None:
             detail = f"sigma {self.sigma.mean():.4g}"
-        else:
+        elif self.outcome == "binary":
             detail = f"probability of {(self.classes or (0, 1))[1]!r}"
+        else:
+            detail = f"y is {OUTCOMES[self.outcome].describe(self.classes)}"
         return (
             f"{kind} posterior: {self.num_chains} x {self.num_draws:,} draws of "
             f"{self.settings.num_trees} trees on {len(self.encoder.names):,} variables; {detail}"
@@ -227,16 +255,21 @@ class BartPosterior(Summaries):
     def _split_variables(self) -> np.ndarray:
         """Draws x splits, padded with the number of variables."""
         forests: Any = [self.forests, *([self.soft_forests.sums] if self.soft_forests else [])]
-        return np.hstack([sums.split_variables(len(self.encoder.names)) for sums in forests])
+        found = np.hstack([sums.split_variables(len(self.encoder.names)) for sums in forests])
+        width = self.errors.num_predictors
+        return found.reshape(len(found) // width, found.shape[1] * width)
 
     def _take(self, draws: slice) -> "BartPosterior":
-        """With only these draws of the terms."""
+        """With only these draws of f."""
+        own = np.arange(len(self.forests.constant)).reshape(-1, self.errors.num_predictors)
+        sums = own[draws].ravel()
         return replace(
             self,
-            forests=self.forests.take(draws),
-            soft_forests=self.soft_forests and self.soft_forests.take(draws),
-            clusters=self.clusters and self.clusters.take(draws),
-            pooled=tuple(effects.take(draws) for effects in self.pooled),
+            errors=self.errors.take(draws),
+            forests=self.forests.take(sums),
+            soft_forests=self.soft_forests and self.soft_forests.take(sums),
+            clusters=self.clusters and self.clusters.take(sums),
+            pooled=tuple(effects.take(sums) for effects in self.pooled),
         )
 
     def _predictor(self, design: Design) -> tuple[np.ndarray, Any]:

@@ -8,8 +8,9 @@ import numpy as np
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response, check_weights
 from fitfit_jax.likelihoods.outcomes import OUTCOMES, likelihood_for
-from fitfit_jax.likelihoods.protocol import Observed, Units
+from fitfit_jax.likelihoods.protocol import Joint, Observed, Units
 from fitfit_jax.mcmc.gibbs import Model, State
+from fitfit_jax.mcmc.joint import model_of
 from fitfit_jax.models.bart.terms import terms_of
 from fitfit_jax.runtime.bitsets import pack, padded_words, to_row_values
 from fitfit_jax.runtime.devices import on_cpu
@@ -38,16 +39,16 @@ class Problem:
         typical_weight = weights[used].mean()
         weights = weights / typical_weight
         likelihood, y, units = likelihood_for(response.outcome, settings.likelihood).of(
-            design, response.values, weights, settings
+            design, response, weights, settings
         )
 
         num_words = padded_words(design.num_rows)
         relative = to_row_values(weights, num_words) if np.ptp(weights[used]) else None
         observed: Any = to_row_values(y, num_words), pack(used, num_words), relative
         axes = Axes.learn(design, used) if settings.is_soft else None
-        terms = terms_of(settings, design, y, used, units, axes)
+        terms = terms_of(settings, design, kind.trends(response), used, units, axes)
         units = units._replace(sigma_unit=units.scale * float(typical_weight) ** 0.5)
-        return cls(Model(Observed(*observed), likelihood, terms), units, axes)
+        return cls(model_of(Observed(*observed), likelihood, terms), units, axes)
 
     @property
     def size(self) -> int:
@@ -59,6 +60,11 @@ class Problem:
         """With their padding."""
         forest: Any = self.model.terms[-1]
         return len(forest.prior.split_weights)
+
+    @property
+    def num_predictors(self) -> int:
+        likelihood = self.model.likelihood
+        return likelihood.num_predictors if isinstance(likelihood, Joint) else 1
 
     def initial_state(self, num_slots: int | None = None) -> State:
         """Single leaves. Slots cost little beside many rows, where trees also grow larger."""

@@ -83,19 +83,21 @@ def fit_bart(
     weights: Any = None,
     clusters: Any = None,
     outcome: Outcome | None = None,
+    exposure: Any = None,
     seed: int = 0,
     **settings: Any,
 ) -> BartPosterior:
-    """Sample the posterior of a sum of trees: normal errors, or probit for a binary `y`.
+    """Sample the posterior of a sum of trees. The errors of a continuous `y` are normal.
 
     Args:
         X: Rows x columns: a data frame, an array or lists. Values may be missing.
-        y: The outcome, binary if it has two values.
-        weights: A row of weight w has error variance sigma^2 / w. For a binary `y`, a weight is
-            the number of times that the row was observed. Zero leaves a row out.
+        y: The outcome: numbers, classes, or `Censored` times. Two values are binary.
+        weights: A row of weight w has error variance sigma^2 / w. Unless `y` is continuous, a
+            weight is the number of times that the row was observed. Zero leaves a row out.
         clusters: A column of `X`, or a label for each row. Each cluster gets a random intercept.
-        outcome: "continuous" or "binary", to overrule what `y` suggests.
+        outcome: "continuous", "binary", "categorical", "ordinal" or "count", to overrule `y`.
+        exposure: For counts, a column of `X` or a number for each row. It multiplies the mean.
         seed: Fixes the draws, whatever the number of cores.
         **settings: Any attribute of `Bart`, such as `num_trees`, `sparse` or `likelihood`.
     """
-    return fit_table(Bart(**settings), X, y, weights, clusters, outcome, seed)
+    return fit_table(Bart(**settings), X, y, weights, clusters, outcome, exposure, seed)

@@ -79,11 +79,12 @@ def fit_soft_bart(
     weights: Any = None,
     clusters: Any = None,
     outcome: Outcome | None = None,
+    exposure: Any = None,
     seed: int = 0,
     **settings: Any,
 ) -> BartPosterior:
-    """Sample the posterior of a sum of soft trees: normal errors, or probit for a binary `y`.
+    """Sample the posterior of a sum of soft trees.
 
     The arguments are those of `fit_bart`, and `settings` are any attributes of `SoftBart`.
     """
-    return fit_table(SoftBart(**settings), X, y, weights, clusters, outcome, seed)
+    return fit_table(SoftBart(**settings), X, y, weights, clusters, outcome, exposure, seed)

@@ -24,10 +24,15 @@ _LEAST_TREES = 8
 
 
 def terms_of(
-    settings: Any, design: Design, y: np.ndarray, used: np.ndarray, units: Units, axes: Axes | None
+    settings: Any,
+    design: Design,
+    trends: np.ndarray,
+    used: np.ndarray,
+    units: Units,
+    axes: Axes | None,
 ) -> tuple[Term, ...]:
     """Those of the pooled factors, that of the clusters if there are any, and the forest, which
-    is soft if there are `axes` for it."""
+    is soft if there are `axes` for it. `trends` are those of `Kind`."""
     weights = _split_weights(settings.split_weights, design.encoder)
     pooled, scale = pooled_factors(settings, design), units.reach / 2
     if axes is None:
@@ -49,13 +54,13 @@ def terms_of(
                 min_leaf_size=min(settings.min_leaf_size, tenth),
             )
             between = hard_forest(few, design.take(first), units, weights * of_clusters)
-            weights = weights * (
-                ~of_clusters | modifiers(design.take(used), y[used], codes[used], of_clusters)
-            )
+            rows = design.take(used)
+            tests = [modifiers(rows, y[used], codes[used], of_clusters) for y in trends]
+            weights = weights * (~of_clusters | np.any(tests, axis=0))
         terms.append(Intercepts.of(codes, scale, between, stores_effects=bool(clusters.labels)))
     if axes is None:
         return *terms, hard_forest(settings, design, units, weights)
-    return *terms, soft_forest(settings, design, units, weights, axes, np.where(used, y, np.nan))
+    return *terms, soft_forest(settings, design, units, weights, axes, trends[:, used], used)
 
 
 def pooled_factors(settings: Any, design: Design) -> list[str]:

@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Literal, Self
 import jax
 import numpy as np
 
-from fitfit_jax.data.checks import check_choice, check_count
+from fitfit_jax.data.censored import labelled
+from fitfit_jax.data.checks import check_count
 from fitfit_jax.data.declared_clusters import with_clusters
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.limits import MAX_CELLS, check_draws_size
 from fitfit_jax.data.response import Outcome, Response, check_aligned, check_weights, encode_data
 from fitfit_jax.data.table import row_labels
-from fitfit_jax.likelihoods.outcomes import LIKELIHOOD_NAMES
+from fitfit_jax.likelihoods.outcomes import check_likelihood
 from fitfit_jax.mcmc.chain import Block
 from fitfit_jax.mcmc.gather import Kept
 from fitfit_jax.models.bart.effects import RandomEffects, design_effects
@@ -51,7 +52,8 @@ class TreeSum(ABC):
         sigma_quantile: The prior probability that sigma is below its least-squares estimate.
         likelihood: By default the textbook's: "normal", or "probit" for a binary y. "flexible"
             errors have learned tails and skew, rare wild values, and a spread that may depend on
-            x; the two settings of sigma do not apply to them. "auto" is flexible or probit.
+            x; the two settings of sigma do not apply to them. "auto" is flexible for numbers
+            and times. Other outcomes have one likelihood each. You may pass your own.
         pool_factors: Give each factor of 16 or more levels a random intercept too.
     """
 
@@ -68,7 +70,7 @@ class TreeSum(ABC):
     sigma_df: float = 3.0
     sigma_quantile: float = 0.9
     _: KW_ONLY
-    likelihood: str | None = None
+    likelihood: Any = None
     pool_factors: bool = False
 
     is_approximate: ClassVar[bool] = False
@@ -85,28 +87,26 @@ class TreeSum(ABC):
                 continue
             if not isinstance(value := getattr(self, name), Real) or not 0 < float(value) < end:
                 raise ValueError(f"{name} must lie strictly between 0 and {end}, not {value!r}.")
-        check_choice("likelihood", self.likelihood, LIKELIHOOD_NAMES)
-        if (kept := self.num_chains * self.num_draws * self.num_trees) > MAX_KEPT_TREES:
-            raise ValueError(
-                f"These settings would keep {kept:,} trees, and the limit is {MAX_KEPT_TREES:,}. "
-                "Lower num_draws and raise thin."
-            )
+        check_likelihood(self.likelihood)
+        self._check_size(1)
 
     def sample(
         self, design: Design, response: Response, *, weights: np.ndarray | None, seed: int
     ) -> BartPosterior:
         """Run the chains on encoded data. Rows of weight zero are left out."""
         check_count("seed", seed, least=0)
-        for _, labels in self._groups(design):
-            check_draws_size(self.num_chains * self.num_draws, len(labels))
         problem = Problem.of(self, design, response, weights)
+        width = problem.num_predictors
+        self._check_size(width)
+        for _, labels in self._groups(design):
+            check_draws_size(self.num_chains * self.num_draws * width, len(labels))
         since_warmup = np.arange(self.num_warmup + self.num_draws * self.thin) - self.num_warmup
-        kept = (since_warmup >= 0) & ((since_warmup + 1) % self.thin == 0)
+        kept = np.repeat((since_warmup >= 0) & ((since_warmup + 1) % self.thin == 0), width)
 
         def sample_chain(index: int) -> tuple[list[Kept], Any]:
             blocks = []
-            for block in self._run_chain(problem, seed, index, len(kept)):
-                blocks.append(Kept.of(block, kept))
+            for block in self._run_chain(problem, seed, index, len(since_warmup)):
+                blocks.append(Kept.of(block.by_predictor(width), kept))
                 advance(len(blocks[-1].variance))
             return blocks, block.state.likelihood
 
@@ -128,6 +128,7 @@ class TreeSum(ABC):
                 labels,
                 np.float32(units.scale) * values[:, : len(labels)],
                 units.scale * sd.astype(float).reshape(len(chains), -1),
+                response.classes if width > 1 else None,
             )
             for (name, labels), (_, values, sd) in zip(
                 self._groups(design), draws.terms, strict=False
@@ -140,7 +141,7 @@ class TreeSum(ABC):
             forests=replace(draws.forests, constant=draws.forests.constant + level),
             soft_forests=SoftForests(draws.soft, problem.axes) if problem.axes else None,
             clusters=clusters,
-            design_effects=design_effects(design, weights, clusters, errors.sigma),
+            design_effects=design_effects(design, weights, clusters, errors.row_variance),
             pooled=tuple(effects),
             outliers=tuple(errors.wild().tolist()),
             centre=units.centre,
@@ -148,13 +149,14 @@ class TreeSum(ABC):
             errors=errors.tilted(response.tilt),
             warmup_sigma=None if errors.sigma is None else sigma[:, : self.num_warmup],
             least_squares_sigma=None if errors.sigma is None else rough_sigma,
-            acceptance=draws.terms[-1].astype(float).reshape(len(chains), -1),
+            acceptance=draws.terms[-1].astype(float).reshape(len(chains), -1, width).mean(axis=2),
             encoder=design.encoder,
             outcome=response.outcome,
             classes=response.classes,
             settings=self,
             seed=int(seed),
-            total_weight=_effective_size(response, weights),
+            total_weight=_effective_size(replace(response, exposure=None), weights)
+            * errors.row_worth,
             is_approximate=self.is_approximate,
         )
 
@@ -162,6 +164,14 @@ class TreeSum(ABC):
         """One short chain of the same model, which shares its compiled code."""
         warmup, draws = map(min, (self.num_warmup, self.num_draws), self._brief_run)
         return replace(self, num_warmup=warmup, num_draws=draws, num_chains=1, thin=1)
+
+    def _check_size(self, num_predictors: int) -> None:
+        kept = self.num_chains * self.num_draws * self.num_trees * num_predictors
+        if kept > MAX_KEPT_TREES:
+            raise ValueError(
+                f"These settings would keep {kept:,} trees, and the limit is {MAX_KEPT_TREES:,}. "
+                "Lower num_draws and raise thin."
+            )
 
     def _groups(self, design: Design) -> Iterator[tuple[str | None, tuple[str, ...]]]:
         """The name and labels of each term of intercepts."""
@@ -182,14 +192,24 @@ class TreeSum(ABC):
 
 
 def fit_table(
-    model: TreeSum, X: Any, y: Any, weights: Any, clusters: Any, outcome: Outcome | None, seed: int
+    model: TreeSum,
+    X: Any,
+    y: Any,
+    weights: Any,
+    clusters: Any,
+    outcome: Outcome | None,
+    exposure: Any,
+    seed: int,
 ) -> BartPosterior:
     """Encode a caller's table, and sample."""
     check_aligned(X, weights, "weights")
     check_aligned(X, y, "y")
-    design, response = encode_data(with_clusters(X, clusters), y, outcome=outcome)
+    check_aligned(X, exposure, "exposure")
+    design, response = encode_data(
+        with_clusters(X, clusters), y, outcome=outcome, exposure=exposure
+    )
     posterior = model.sample(design, response, weights=weights, seed=seed)
-    outliers = row_labels(design.num_rows, X, y)[posterior.errors.wild()]
+    outliers = row_labels(design.num_rows, X, labelled(y))[posterior.errors.wild()]
     return replace(posterior, outliers=tuple(outliers.tolist()))
 
 

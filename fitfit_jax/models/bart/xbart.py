@@ -65,6 +65,7 @@ def fit_xbart(
     weights: Any = None,
     clusters: Any = None,
     outcome: Outcome | None = None,
+    exposure: Any = None,
     seed: int = 0,
     **settings: Any,
 ) -> BartPosterior:
@@ -72,4 +73,4 @@ def fit_xbart(
 
     The arguments are those of `fit_bart`, and `settings` are any attributes of `XBart`.
     """
-    return fit_table(XBart(**settings), X, y, weights, clusters, outcome, seed)
+    return fit_table(XBart(**settings), X, y, weights, clusters, outcome, exposure, seed)

@@ -12,9 +12,9 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.limits import check_draws_size
 from fitfit_jax.data.response import Outcome, Response, check_weights
-from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.outcomes import OUTCOMES, check_plain
 from fitfit_jax.models.network.sampler import evaluate_draws, run_chain
-from fitfit_jax.models.summaries import SigmaSummaries, in_blocks
+from fitfit_jax.models.summaries import SigmaSummaries
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.compilation import padded_size
 from fitfit_jax.runtime.progress import progress
@@ -38,6 +38,7 @@ class NeuralNet:
         self, design: Design, response: Response, *, weights: np.ndarray | None, seed: int
     ) -> "NetworkPosterior":
         """Fit the network. A weight scales the precision of y, or a binary y's log likelihood."""
+        check_plain(response.outcome, "NeuralNet")
         weights = check_weights(weights, design.num_rows)
         centre, scale, typical_weight = 0.0, 1.0, 1.0
         if OUTCOMES[response.outcome].has_scale:
@@ -105,7 +106,9 @@ class NetworkPosterior(SigmaSummaries):
 
     def predict(self, points: Any) -> np.ndarray:
         """The posterior mean of f at each row."""
-        return in_blocks(lambda block: self.draws(block).mean(axis=0), self.encoder.encode(points))
+        return self._in_blocks(
+            lambda block: self.draws(block).mean(axis=0), self.encoder.encode(points)
+        )
 
     def draws(self, points: Any) -> np.ndarray:
         """Draws x rows, chain after chain."""

@@ -1,5 +1,6 @@
 """What useless variables could gain by luck: that of the errors, and that of the surrogates."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -44,7 +45,7 @@ def chance_on_path(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarra
         inclusion = posterior.split_inclusion.clip(lower=0.01)
         multiples = {name: charge / inclusion.get(name, 1) for name, charge in multiples.items()}
     totals = [sum(multiples.get(name, 0) for name in subset) for subset in path.subsets]
-    by_errors = one * np.diff(totals) * _noisiness(posterior, path, np.diff(fits, axis=0))
+    by_errors = one * np.diff(totals) * _noisiness(posterior, path, fits)
 
     return Chance(np.cumsum([0, *by_errors]), _flukes(posterior, path, loss, fits), is_clustered)
 
@@ -62,9 +63,9 @@ def _flukes(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray) -> n
 
     def shuffled_fit(subset: Names, rows: np.ndarray) -> np.ndarray:
         values = np.where(np.isin(points.names, subset), points.values, points.take(rows).values)
-        return few.predict(replace(points, values=values))
+        return np.asarray(few.predict(replace(points, values=values)))
 
-    whole = few.predict(points)
+    whole = np.asarray(few.predict(points))
     averaged = (np.mean([shuffled_fit(s, rows) for rows in donors], 0) for s in path.subsets[:-1])
     moves = [loss(whole, fit) @ shares for fit in averaged]
     losses = np.asarray(loss(path.target, fits)) @ shares
@@ -80,15 +81,17 @@ def _multiple(posterior: Any, variables: Iterable[Variable], log: float) -> floa
     number of observations, not that of the rows.
     """
     variables, effects = list(variables), getattr(posterior, "design_effects", {})
-    extra = sum(max(len(variable.levels) - 1, 1) for variable in variables) - 1
+    outputs = posterior.errors.num_predictors - 1 if isinstance(posterior, BartPosterior) else 1
+    extra = sum(max(len(variable.levels) - 1, 1) for variable in variables) * max(outputs, 1) - 1
     inflation = max(effects.get(variable.name, 1.0) for variable in variables)
     return inflation * (1 + (extra + 2 * math.sqrt(extra * log)) / (2 * log))
 
 
-def _noisiness(posterior: Any, path: SearchPath, changes: np.ndarray) -> Any:
-    """The variance of the errors where each change falls, over their mean variance; or one."""
+def _noisiness(posterior: Any, path: SearchPath, fits: np.ndarray) -> Any:
+    """The variance of the errors where each step changes the fit, over their mean; or one."""
     if not isinstance(posterior, BartPosterior):
         return 1.0
     variances, shares = posterior.errors.relative_variance(path.points), path.sample.shares
-    sizes = changes**2 * shares
+    changes = [np.sum(path.sample.gaps(*pair) ** 2, axis=0) for pair in itertools.pairwise(fits)]
+    sizes = np.reshape(changes, (-1, len(shares))) * shares
     return np.maximum(sizes @ variances / (sizes.sum(axis=1) * (shares @ variances) + 1e-300), 1)

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from fitfit_jax.likelihoods.divergences import EXPANSIONS, squared_error
 from fitfit_jax.losses import Loss
 from fitfit_jax.models.protocol import Posterior
 from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.selection.loss.kernels import by_evaluation, by_expansion, is_near_zero
 from fitfit_jax.selection.search.sample import Sample
 
-_POINTS_A_BLOCK = 2_500
+_VALUES_A_BLOCK = 2_500
 _POINTS_A_TILE = 1_250
 _DRAWS_A_TASK = 256
 
@@ -37,9 +38,10 @@ def _blocks(
     if isinstance(draws, np.ndarray):
         yield every, draws
         return
-    for points in in_pieces(every, _POINTS_A_BLOCK if loss.is_pointwise else len(every)):
+    size = _VALUES_A_BLOCK // sample.target[0].size if loss.is_pointwise else len(every)
+    for points in in_pieces(every, size):
         values = np.asarray(draws.draws(sample.design.take(points)))
-        if values.ndim != 2 or values.shape[1] != len(points) or not values.size:
+        if values.shape[1:] != sample.target[points].shape or not values.size:
             raise ValueError(
                 f"The model's draws at {len(points):,} points have shape {values.shape}, "
                 "but must be draws x points."
@@ -51,14 +53,14 @@ def _part(
     values: np.ndarray, columns: Any, points: range, sample: Sample, fits: np.ndarray, loss: Loss
 ) -> np.ndarray:
     """What these points add to each distance."""
-    expands = loss.name in ("rmse", "kl")
+    expands = loss.is_built_in and loss.function in EXPANSIONS
     kernels = []
     for tile in in_pieces(points, _POINTS_A_TILE if expands else len(points)):
         own = slice(tile.start, tile.stop)
         local = slice(tile.start - points.start, tile.stop - points.start)
         used = local if columns is None else columns[local]
         centre = sample.target[own]
-        if loss.name == "rmse" and is_near_zero(centre, values[0, used]):
+        if loss.function is squared_error and is_near_zero(centre, values[0, used]):
             centre = np.zeros(len(centre))
         build = by_expansion if expands else by_evaluation
         kernels.append((build(loss, centre, fits[:, own], sample.shares[own]), used))

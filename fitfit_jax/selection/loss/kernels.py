@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from fitfit_jax.likelihoods.probit import PROBABILITY_MARGIN
+from fitfit_jax.likelihoods.divergences import EXPANSIONS
 from fitfit_jax.losses import Loss
 from fitfit_jax.runtime.batching import in_pieces
 from fitfit_jax.runtime.compilation import compiled, padded_size
@@ -20,29 +20,18 @@ Kernel = Callable[[np.ndarray], np.ndarray]
 
 
 def by_expansion(loss: Loss, centre: np.ndarray, fits: np.ndarray, shares: np.ndarray) -> Kernel:
-    """Squared error and KL are Bregman divergences, so all the fits take one matrix product:
-
-    D(f, g) = D(f, c) + D(c, g) - (f - c) . (slope(g) - slope(c)), about any centre c.
-    """
-
-    def inside(values: np.ndarray) -> np.ndarray:
-        if loss.name == "rmse":
-            return values.astype(np.float64, copy=False)
-        return np.clip(values, PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN, dtype=np.float64)
-
-    def slope(values: np.ndarray) -> np.ndarray:
-        return 2 * (values if loss.name == "rmse" else np.log(values / (1 - values)))
-
-    centre, fits = inside(centre), inside(fits)
+    """For a loss with an `Expansion`, all the fits take one matrix product."""
+    position, slope = EXPANSIONS[loss.function]
     onward = np.vecdot(loss(centre, fits), shares)
-    slopes = np.ascontiguousarray(((slope(fits) - slope(centre)) * shares).T)
-    is_even, is_centred = np.ptp(shares) == 0, not centre.any()
+    slopes = ((slope(fits) - slope(centre)).swapaxes(1, -1) * shares).swapaxes(1, -1)
+    slopes, origin = np.ascontiguousarray(slopes.reshape(len(fits), -1).T), position(centre)
+    is_even, is_centred = np.ptp(shares) == 0, not origin.any()
 
     def in_cache(draws: np.ndarray) -> np.ndarray:
-        draws = inside(draws)
-        deviations = draws if is_centred else draws - centre
+        draws = draws.astype(np.float64, copy=False)
+        deviations = position(draws) if is_centred else position(draws) - origin
         # BLAS would start threads of its own for a larger product, and `spread` has the cores.
-        stacks = deviations.reshape(-1, math.gcd(len(draws), _DRAWS_A_PRODUCT), len(centre))
+        stacks = deviations.reshape(-1, math.gcd(len(draws), _DRAWS_A_PRODUCT), centre.size)
         cross = (stacks @ slopes).reshape(len(draws), -1)
         if loss.name == "kl":
             own = np.vecdot(loss(draws, centre), shares)

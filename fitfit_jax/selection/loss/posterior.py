@@ -174,7 +174,7 @@ def posterior_loss(
                 f"fits needs a row for each of {len(path.fits)} subsets, not {len(fits)}."
             )
     constant = path.constant if measure == path.loss else path.sample.best_constant(measure)
-    every = np.vstack([path.target, np.full(len(path.target), constant), fits])
+    every = np.stack([path.target, np.full(path.target.shape, constant), *fits])
     values = distances_on(path, draws, every, measure)
     chance = chance_on_path(draws, path, measure, fits)
     return LossPosterior(path, measure.name, values[:, 2:], values[:, 0], values[:, 1], chance)
@@ -194,6 +194,8 @@ def _at_points(array: Any, path: SearchPath, name: str) -> tuple[np.ndarray, Any
     """A matrix, and which of its columns are the path's points. It may hold all the caller's."""
     values = np.asarray(array)
     num_used, num_offered = len(path.rows), path.plan.num_offered
+    if path.target.ndim == 2 and values.shape[1:] == path.target.shape:
+        return values, None
     if values.dtype.kind not in "fiub":
         raise TypeError(f"{name} must be numbers, not {values.dtype}.")
     if values.shape[-1:] not in ((num_used,), (num_offered,)) or not values.size:

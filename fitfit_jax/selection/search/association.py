@@ -23,8 +23,9 @@ class Associations:
         self._size = 1 / (sample.shares @ sample.shares)
 
     def suspects(self, residuals: np.ndarray, options: Sequence[Candidate]) -> list[Candidate]:
-        """Those that go with the residuals, then those that, by interacting, go with their size."""
-        lists = [self._ranked(series[None], options, 0.0) for series in (residuals, abs(residuals))]
+        """Those that go with the residuals, which are outputs x points; then those that, by
+        interacting, go with their size."""
+        lists = [self._ranked(series, options, 0.0) for series in (residuals, abs(residuals))]
         return list(dict.fromkeys(lists[0] + lists[1]))
 
     def look_alikes(self, candidate: Candidate, options: Sequence[Candidate]) -> list[Candidate]:

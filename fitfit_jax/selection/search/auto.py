@@ -122,7 +122,8 @@ class AutoSearch:
 
     def _residuals(self, subset: Subset) -> np.ndarray:
         names = variables_of([*self._candidates.kept, *subset])
-        return self._fitter.sample.target - self._fitter.cross_fit([names])[0]
+        sample = self._fitter.sample
+        return sample.gaps(sample.target, self._fitter.cross_fit([names])[0])
 
     @functools.cached_property
     def _associations(self) -> Associations:
@@ -143,10 +144,12 @@ def _split_counts(fit: object, sample: Sample, seed: int) -> pd.Series:
     """The first stage's splits, or those of a small forest fitted to its fit."""
     if isinstance(fit, CountsSplits):
         return fit.mean_split_counts()
-    spread = sample.target.std() or 1.0
-    noise = 0.1 * np.random.default_rng(seed).standard_normal(len(sample.target))
-    # Without noise the trees would grow until they had used every variable.
-    response = Response((sample.target - sample.mean) / spread + noise, "continuous")
     forest = Bart(num_trees=50, num_warmup=300, num_draws=100, num_chains=2)
-    weights = sample.shares * len(sample.shares)
-    return forest.sample(sample.design, response, weights=weights, seed=seed).mean_split_counts()
+    weights, counts = sample.shares * len(sample.shares), []
+    for gaps in sample.gaps(sample.target, sample.mean):
+        noise = 0.1 * np.random.default_rng(seed).standard_normal(len(gaps))
+        # Without noise the trees would grow until they had used every variable.
+        response = Response(gaps / (gaps.std() or 1.0) + noise, "continuous")
+        posterior = forest.sample(sample.design, response, weights=weights, seed=seed)
+        counts.append(posterior.mean_split_counts())
+    return functools.reduce(pd.Series.add, counts)

@@ -36,7 +36,7 @@ def companions_of(
     if not (drawn := draw_near(points.take(parents), count, np.random.default_rng(seed))):
         return None
     values, parent = drawn
-    target = fit.thinned(_ENOUGH_DRAWS).predict(Design(points.encoder, values))
+    target = np.asarray(fit.thinned(_ENOUGH_DRAWS).predict(Design(points.encoder, values)))
     return Companions(values, target, parents[parent])
 
 

@@ -61,7 +61,7 @@ class CrossFitter:
     ) -> None:
         self.sample, self.family, self.loss = sample, family, loss
         self.constant = sample.best_constant(loss)
-        self._offset = sample.mean if OUTCOMES[sample.outcome].has_scale else 0.0
+        self._offset = sample.mean * OUTCOMES[sample.outcome].has_scale
 
         num_points = len(sample.target)
         if has_quick_fit(family):
@@ -75,7 +75,7 @@ class CrossFitter:
         scale: Any = getattr(family, "scale", "rank")
         self._columns = SubsetColumns(design, scale, num_rows, sample.level_scores)
         self._has_short_fits = is_traceable(family) and num_rows <= 1024
-        self._target = padded(target - self._offset, num_rows)
+        self._target = padded(target - self._offset, num_rows, *target.shape[1:])
         self._weights = [
             [
                 padded(own[:num_points] if self._has_companions else own, num_rows),
@@ -165,7 +165,7 @@ class CrossFitter:
 
         tasks = itertools.product(in_pieces(subsets, _BATCH_SIZE if is_batched else 1), splits)
         parts = spread(fit, tasks, on_result=lambda part: advance(len(part) / len(splits)))
-        return np.block(in_pieces(parts, len(splits)))
+        return np.concatenate([np.hstack(row) for row in in_pieces(parts, len(splits))])
 
     def _losses(self, values: np.ndarray, splits: range) -> np.ndarray:
         """Over the points of these splits, with which `values` start."""
@@ -185,7 +185,7 @@ class CrossFitter:
         ways = [self._is_accompanied.get(frozenset(guide), False) for guide in guides]
         tasks = list(itertools.product(range(len(subsets)), splits))
         results = spread(self._fit, [_Fit(subsets[i], split, ways[i]) for i, split in tasks])
-        fits, last = np.empty((len(subsets), len(self.sample.target))), {}
+        fits, last = np.empty((len(subsets), *self.sample.target.shape)), {}
         for (index, split), (parameters, values) in zip(tasks, results, strict=True):
             self._checked(values.sum(), subsets[index])
             last[subsets[index]] = parameters
@@ -196,7 +196,7 @@ class CrossFitter:
     def _fit(self, task: _Fit, quick: bool = False) -> tuple[Any, np.ndarray]:
         rows = self._points[task.split]
         if not task.subset:
-            return None, np.full(len(rows), self.constant)
+            return None, np.full(self.sample.target[rows].shape, self.constant)
         parameters, values = fit_and_predict(
             self.family,
             self.loss,

@@ -17,6 +17,7 @@ from fitfit_jax.losses import Loss
 from fitfit_jax.plots.surrogates import plot_curves, plot_terms, plot_tree
 from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.compilation import compiled
+from fitfit_jax.surrogates.outputs import fit_outputs, is_traceable, predict_outputs
 from fitfit_jax.surrogates.protocol import Surrogate
 
 # One block size gives one compilation, and a row the same value alone as in a batch.
@@ -27,7 +28,8 @@ _BLOCK_ROWS = 1024
 class FittedSurrogate:
     """A function of a few variables: `offset` plus the family's prediction from `columns`.
 
-    With no variables it is the constant `offset`.
+    With no variables it is the constant `offset`. For three or more classes, values have a last
+    axis of their probabilities.
     """
 
     family: Surrogate
@@ -35,7 +37,7 @@ class FittedSurrogate:
     encoder: Encoder
     columns: ColumnMap
     width: int
-    offset: float
+    offset: Any
     outcome: Outcome
 
     @property
@@ -56,42 +58,52 @@ class FittedSurrogate:
                 f"The last axis must hold {self.variables}, but the shape is {values.shape}."
             )
         if not self.variables:
-            return jnp.full(values.shape[:-1], self.offset)
+            return jnp.full(values.shape[:-1] + np.shape(self.offset), self.offset)
         order = np.array(self.encoder.positions(self.columns.names))
         columns = self.columns.apply(values.reshape(-1, len(order))[:, order])
         columns = jnp.pad(columns, ((0, 0), (0, self.width - columns.shape[1])))
-        fitted = self.family.predict(self.parameters, columns.astype(jnp.float32))
-        return in_outcome_units(fitted, self.offset, self.outcome).reshape(values.shape[:-1])
+        fitted = predict_outputs(
+            self.family, self.outcome, self.parameters, columns.astype(jnp.float32)
+        )
+        fitted = in_outcome_units(fitted, self.offset, self.outcome)
+        return fitted.reshape(values.shape[:-1] + np.shape(self.offset))
 
     def predict(self, points: Any) -> np.ndarray:
         """Values at the rows of a table, which needs only this surrogate's variables."""
         design = self.encoder.encode(points)
         if not self.variables or not design.num_rows:
-            return np.full(design.num_rows, self.offset)
+            return np.full((design.num_rows, *np.shape(self.offset)), self.offset)
         columns = self.columns.transform(design)
-        predict = _compiled_predict if is_traceable(self.family) else _predict
+        predict = _compiled_predict if is_traceable(self.family) else predict_outputs
 
         def predict_block(rows: np.ndarray) -> np.ndarray:
             block = padded(rows, _BLOCK_ROWS, self.width)
-            return np.asarray(predict(self.family, self.parameters, block))
+            return np.asarray(predict(self.family, self.outcome, self.parameters, block))
 
         values = np.concatenate(spread(predict_block, in_pieces(columns, _BLOCK_ROWS)))
         return in_outcome_units(values[: len(columns)], self.offset, self.outcome)
 
-    def table(self) -> pd.DataFrame:
-        """What the family has learned: a tree's nodes, additive curves, or linear coefficients."""
+    def table(self, of_class: int = 0) -> pd.DataFrame:
+        """What the family has learned: a tree's nodes, additive curves, or linear coefficients.
+
+        They are of the log of a rate or a time. Of three or more classes, they are of the one in
+        the position `of_class`, against the rest.
+        """
         if not (self.variables and hasattr(self.family, "table")):
             raise TypeError(
                 "Only a BigTree, Additive or Linear surrogate with variables has a table or a plot."
             )
-        return self.family.table(self.parameters, self.columns, self.offset)
+        if not OUTCOMES[self.outcome].has_outputs:
+            return self.family.table(self.parameters, self.columns, self.offset)
+        own = jax.tree.map(lambda stack: stack[of_class], self.parameters)
+        return self.family.table(own, self.columns, 0.0)
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
+    def plot(self, ax: Any = None, *, of_class: int = 0, **options: Any) -> Any:
         """Draw a tree or linear coefficients on axes, or additive curves on one for each variable.
 
         A tree takes `max_depth`, the number of splits to show.
         """
-        table = self.table()
+        table = self.table(of_class)
         plot = plot_tree if "left" in table else plot_curves if "effect" in table else plot_terms
         return plot(table, ax, **options)
 
@@ -105,10 +117,6 @@ def fit_and_predict(family: Surrogate, loss: Loss, *arrays: Any) -> tuple[Any, A
     return kernel(family, loss, *arrays)
 
 
-def is_traceable(family: Surrogate) -> bool:
-    return getattr(family, "traceable", True)
-
-
 def has_quick_fit(family: Surrogate) -> bool:
     return getattr(family, "has_quick_fit", False)
 
@@ -120,7 +128,7 @@ def padded(values: np.ndarray, *shape: int) -> np.ndarray:
     return result
 
 
-def in_outcome_units(values: Any, offset: float, outcome: Outcome) -> Any:
+def in_outcome_units(values: Any, offset: Any, outcome: Outcome) -> Any:
     """Undo the centring in float64, and hold any family's probabilities inside (0, 1)."""
     return OUTCOMES[outcome].bound(values.astype(float) + offset)
 
@@ -131,8 +139,12 @@ def _fit_and_predict(
     mask, target, weights, quick = data
     options = {"quick": quick} if has_quick_fit(family) else {}
     key = jax.random.key(seed)
-    parameters = family.fit(key, columns, mask, target, weights, loss.about(offset), **options)
-    return parameters, family.predict(parameters, columns)
+
+    def fit(target: Any, weights: Any, loss: Loss) -> Any:
+        return family.fit(key, columns, mask, target, weights, loss, **options)
+
+    parameters = fit_outputs(family, loss.about(offset), target, weights, fit)
+    return parameters, predict_outputs(family, loss.outcome, parameters, columns)
 
 
 def _predict_each(
@@ -145,10 +157,6 @@ def _predict_each(
     )
 
 
-def _predict(family: Surrogate, parameters: Any, columns: Any) -> Any:
-    return family.predict(parameters, columns)
-
-
 _compiled_fit_and_predict = compiled(_fit_and_predict, static_argnums=(0, 1))
 predict_each = compiled(_predict_each, static_argnums=(0, 1))
-_compiled_predict = compiled(_predict, static_argnums=0)
+_compiled_predict = compiled(predict_outputs, static_argnums=(0, 1))

@@ -35,7 +35,7 @@ class SearchPath(Displayed):
     costs: np.ndarray
     fits: np.ndarray
     losses: np.ndarray
-    constant: float
+    constant: Any
     is_cut_off: bool
     sample: Sample
     plan: SearchPlan
@@ -109,7 +109,8 @@ class SearchPath(Displayed):
         """The first stage's fit and some subsets' surrogates, each against each other."""
         positions = [self.position(subset) for subset in subsets] or [int(self.losses.argmin())]
         fits = {f"size {self.sizes[index]}": self.fits[index] for index in positions}
-        return plot_fit_pairs(pd.DataFrame({"first stage": self.target, **fits}), axes)
+        pairs = {"first stage": self.target, **fits}
+        return plot_fit_pairs(pd.DataFrame({name: f.ravel() for name, f in pairs.items()}), axes)
 
     def paragraphs(self) -> list[str]:
         plan = self.plan

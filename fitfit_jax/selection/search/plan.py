@@ -9,6 +9,7 @@ import numpy as np
 from fitfit_jax.data.checks import check_choice, check_count
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Outcome
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.adapters.external import checked_values
 from fitfit_jax.selection.search.candidates import Candidates, Costs, Groups
 from fitfit_jax.selection.search.cross_fitting import Scoring
@@ -82,7 +83,7 @@ class SearchPlan:
     def sample(self, target: Any, outcome: Outcome) -> Sample:
         """The points with a first stage's fit at them."""
         target = checked_values(target, outcome, "The first stage's predictions")
-        if target.shape != self.rows.shape:
+        if target.shape[: 1 if OUTCOMES[outcome].has_outputs else None] != self.rows.shape:
             raise ValueError(
                 f"The first stage predicted shape {target.shape} at {len(self.rows):,} points. "
                 "It must give one number for each."

@@ -10,7 +10,7 @@ import numpy as np
 
 from fitfit_jax.data.checks import check_choice
 from fitfit_jax.data.response import Outcome, check_aligned, check_weights
-from fitfit_jax.likelihoods.outcomes import outcome_of_loss
+from fitfit_jax.likelihoods.outcomes import OUTCOMES, outcome_of_loss
 from fitfit_jax.losses import Loss, LossLike, as_loss
 from fitfit_jax.models.adapters.external import checked_values
 from fitfit_jax.models.stage import as_posterior
@@ -73,13 +73,14 @@ def search(
         max_size: The largest subset, with `keep` included. A group counts as one.
         keep: Variables or groups that every subset holds.
         loss: "rmse", "mae", "kl" or a JAX function of (fit, surrogate). It ranks the subsets, and
-            families that can train on it do. By default KL if binary, and otherwise RMSE.
+            families that can train on it do. By default RMSE for numbers and times, or else KL.
         groups: Variables that enter and leave together, as lists or by the group's name.
         weights: How much each point matters.
         clusters: A column of `points`, or a label for each. A cluster stays in one fold.
         costs: The cost of each variable or group, by name (1 if not named). The path is then the
             frontier of cost against loss.
-        outcome: "binary" if plain fitted values are probabilities.
+        outcome: "binary" if plain fitted values are probabilities, "count" if they are rates, or
+            "survival" if they are median times.
         max_points: More points than this are sampled. None uses all.
         seed: Fixes the sample, the folds and the surrogates.
     """
@@ -102,6 +103,8 @@ def search(
     check_choice("outcome", outcome, (*get_args(Outcome), None))
     if is_array(fit):
         outcome = outcome or outcome_of_loss(loss)
+        if OUTCOMES[outcome].has_outputs:
+            raise ValueError(f"For a {outcome} y, fit must be a model that predicts, and no array.")
         target = _mean_at(plan, checked_values(fit, outcome, "fit"))
     else:
         fit = as_posterior(fit, design, outcome=outcome)
@@ -145,11 +148,12 @@ def run_search(plan: SearchPlan, sample: Sample, loss: Loss, fit: object) -> Sea
 
 
 @contextlib.contextmanager
-def compiling_ahead(plan: SearchPlan, loss: Loss) -> Iterator[None]:
+def compiling_ahead(plan: SearchPlan, loss: Loss, outputs: tuple[int, ...]) -> Iterator[None]:
     """Compile the search's fit during the block. A first stage that compiles leaves a core idle."""
 
     def fit_once() -> None:
-        sample = plan.sample(np.linspace(0.1, 0.9, len(plan.rows)), loss.outcome)
+        target = np.multiply.outer(np.linspace(0.1, 0.9, len(plan.rows)), np.ones(outputs))
+        sample = Sample(plan.points, target, plan.shares, loss.outcome)
         fitter = CrossFitter(sample, plan.family, loss, "in_sample", plan.seed)
         fitter.rank([plan.candidates.open[0].variables])
 

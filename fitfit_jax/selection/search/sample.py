@@ -10,6 +10,7 @@ from fitfit_jax.data.declared_clusters import cluster_labels, with_clusters
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder, encode
 from fitfit_jax.data.response import Outcome
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.losses import Loss
 from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.diagnostics import sample_points
@@ -32,22 +33,26 @@ class Sample:
     level_scores: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
-    def mean(self) -> float:
-        # Taking off one value first makes the mean of a constant exact.
-        return float(self.target[0] + self.shares @ (self.target - self.target[0]))
+    def mean(self) -> Any:
+        return OUTCOMES[self.outcome].average(self.target, self.shares)
 
     def distance(self, loss: Loss, prediction: Any) -> float:
         """D(fit, prediction) over these points."""
         prediction = np.broadcast_to(prediction, self.target.shape)
         return float(loss.distance(self.target, prediction, self.shares))
 
+    def gaps(self, values: np.ndarray, others: Any) -> np.ndarray:
+        """Outputs x points: the differences, on a scale on which their squares can be added."""
+        scale = OUTCOMES[self.outcome].even_scale
+        return np.atleast_2d((scale(values) - scale(others)).T)
+
     def r2(self, fits: np.ndarray) -> np.ndarray:
         """The share of the fit's variance that each row of `fits` reproduces: 1 - SSE/SST."""
-        total = (self.target - self.mean) ** 2 @ self.shares
-        errors = np.array([(self.target - fit) ** 2 @ self.shares for fit in fits])
+        total = np.sum(self.gaps(self.target, self.mean) ** 2 @ self.shares)
+        errors = np.array([np.sum(self.gaps(self.target, fit) ** 2 @ self.shares) for fit in fits])
         return 1 - errors / total if total > 0 else np.ones(len(errors))
 
-    def best_constant(self, loss: Loss) -> float:
+    def best_constant(self, loss: Loss) -> Any:
         """The surrogate with no variables: the mean, or the quantile that `loss` prefers."""
         if loss.name in ("rmse", "kl"):
             return self.mean
@@ -83,9 +88,12 @@ def level_scores(fit: Any, points: Design) -> dict[str, np.ndarray]:
     """For each factor that `fit` has pooled, its mean at each level, over a few of the points."""
     some, scores = sample_points(points, _REFERENCE_POINTS), {}
     for effects in getattr(fit, "pooled", ()):
+        if effects.classes:
+            continue  # one number cannot stand for a level's effects on all the classes
         grid = some.take(np.tile(np.arange(len(some)), len(effects.labels)))
         grid.values[:, points.names.index(effects.name)] = np.arange(len(grid)) // len(some)
-        scores[effects.name] = fit.predict(grid).reshape(-1, len(some)).mean(axis=1)
+        (f,) = OUTCOMES[fit.outcome].trends_of(np.asarray(fit.predict(grid)))
+        scores[effects.name] = f.reshape(-1, len(some)).mean(axis=1)
     return scores
 
 

@@ -52,7 +52,7 @@ def split_points(sample: Sample, holds_out: bool, num_rows: int, seed: int, fit:
     more = companions_of(points, np.flatnonzero(weights), fit, num_rows - len(every), seed)
     if more:
         points = Design(points.encoder, np.vstack([points.values, more.values]))
-        target, rows = np.append(target, more.target), np.append(every, more.parent)
+        target, rows = np.concatenate([target, more.target]), np.append(every, more.parent)
     num_folds = min(
         3 if more or count >= _AMPLE_POINTS else 5, count
     )  # two of three are then enough

@@ -7,6 +7,7 @@ held-out losses with a constant's would miss weak signals, so the tests are on t
 import math
 import operator
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from fitfit_jax.data.columns import ColumnMap
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.bart.settings import Bart
 from fitfit_jax.models.bart.soft import SoftBart
 from fitfit_jax.models.protocol import FirstStage, Posterior
@@ -81,10 +83,10 @@ def check_signal(
         weights=weights,
         seed=seed,
     )
-    z = _held_out_z(design, rows, predictions[rows], response, weights, folds[rows])
     # Two similar rows in different folds each help to predict the other, so their product enters
     # the covariance twice. Under noise that doubles its variance.
-    return SignalCheck(z=z / math.sqrt(2), num_rows=len(rows))
+    scores = _held_out_z(design, rows, predictions[rows], response, weights, folds[rows])
+    return SignalCheck(z=_the_largest(scores / math.sqrt(2)), num_rows=len(rows))
 
 
 def check_fitted_signal(
@@ -93,23 +95,24 @@ def check_fitted_signal(
     """The same test for a fitted model, on rows that it was not fitted to."""
     design, response, weights = as_observations(design, response, weights)
     rows = np.flatnonzero(weights)
-    predictions = posterior.predict(design.take(rows))
+    predictions = np.asarray(posterior.predict(design.take(rows)))
     z = _held_out_z(design, rows, predictions, response, weights, np.zeros(len(rows), int))
-    return SignalCheck(z=z, num_rows=len(rows))
+    return SignalCheck(z=_the_largest(z), num_rows=len(rows))
 
 
 def strongest_trend(design: Design, y: np.ndarray, weights: np.ndarray) -> SignalCheck:
-    """Test the columns and levels one at a time, and then in pairs."""
+    """Test the columns and levels one at a time, and then in pairs. `y` may be outputs x rows."""
     column_map = ColumnMap.learn(design)
-    rows = Comparison(column_map.transform(design), y, weights, np.zeros(len(y), int))
-    levels = comparisons(rows, design.clusters)
+    columns, blocks = column_map.transform(design), np.zeros(len(design), int)
+    rows = [Comparison(columns, each, weights, blocks) for each in np.atleast_2d(y)]
+    levels = [level for each in rows for level in comparisons(each, design.clusters)]
     names = [column.variable for column in column_map.columns]
     tests = [Trends(names, level, len(levels)) for level in levels]
     term, z = max((trends.of_a_column() for trends in tests), key=operator.itemgetter(1))
     if z > THRESHOLD:
-        return SignalCheck(z, len(y), term)
+        return SignalCheck(z, len(design), term)
     term, z = max((trends.of_a_product() for trends in tests), key=operator.itemgetter(1))
-    return SignalCheck(z, len(y), term)
+    return SignalCheck(z, len(design), term)
 
 
 def detector(stage: FirstStage) -> FirstStage:
@@ -133,10 +136,21 @@ def _held_out_z(
     response: Response,
     weights: np.ndarray,
     folds: np.ndarray,
-) -> float:
-    every = Comparison(predictions[:, None], response.values[rows], weights[rows], folds)
-    levels = comparisons(every, design.clusters and design.clusters.take(rows))
-    return max(covariance_z(level.values[:, 0], *level[1:]) for level in levels)
+) -> np.ndarray:
+    """A score for each output."""
+    kind, scores = OUTCOMES[response.outcome], []
+    for f, y in zip(kind.trends_of(predictions), kind.trends(response.take(rows)), strict=True):
+        every = Comparison(f[:, None], y, weights[rows], folds)
+        levels = comparisons(every, design.clusters and design.clusters.take(rows))
+        scores.append(max(covariance_z(level.values[:, 0], *level[1:]) for level in levels))
+    return np.array(scores)
+
+
+def _the_largest(scores: np.ndarray) -> float:
+    """After Bonferroni's correction for their number."""
+    if len(scores) == 1 or (chance := len(scores) * NormalDist().cdf(-scores.max())) == 0:
+        return float(scores.max())
+    return -NormalDist().inv_cdf(min(chance, 0.5))
 
 
 def _check_trends(
@@ -145,4 +159,5 @@ def _check_trends(
     design, response, weights = as_observations(design, response, weights)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(weights))
     some = np.sort(rows[:_MAX_TREND_ROWS])
-    return strongest_trend(design.take(some), response.values[some], weights[some])
+    trends = OUTCOMES[response.outcome].trends(response.take(some))
+    return strongest_trend(design.take(some), trends, weights[some])

@@ -16,7 +16,7 @@ from fitfit_jax.runtime.randomness import child_seed
 def as_observations(
     design: Design, response: Response, weights: Any
 ) -> tuple[Design, Response, np.ndarray]:
-    """One row for each observation: whole weights of a binary y are counts, so rows repeat."""
+    """One row for each observation: unless y is continuous, whole weights repeat the rows."""
     weights = check_weights(weights, design.num_rows)
     return OUTCOMES[response.outcome].as_observations(design, response, weights)
 
@@ -26,7 +26,7 @@ def balanced_folds(
 ) -> np.ndarray:
     """Random folds that keep clusters whole and share out each class. Weight zero gets fold -1."""
     used = weights > 0
-    strata = OUTCOMES[response.outcome].strata(response.values[used])
+    strata = OUTCOMES[response.outcome].strata(response.take(used))
     folds = np.full(len(weights), -1)
     groups = None if design.clusters is None else design.clusters.codes[used]
     folds[used] = assign_folds(int(used.sum()), num_folds, seed, strata, groups)
@@ -47,13 +47,14 @@ def predict_folds(
     def predict(fold: int) -> np.ndarray:
         held_out = np.flatnonzero(folds == fold)
         training = np.where(folds == fold, 0.0, weights)
-        seen = response.values[training > 0]
-        if np.ptp(seen) == 0:
-            return np.full(len(held_out), seen[0])
+        seen = observed[training > 0]
+        if (seen == seen[0]).all():
+            return np.full(observed[held_out].shape, seen[0])
         posterior = stage.sample(design, response, weights=training, seed=child_seed(seed, fold))
-        return posterior.predict(design.take(held_out))
+        return np.asarray(posterior.predict(design.take(held_out)))
 
-    predictions = np.full(design.num_rows, np.nan)
+    observed = OUTCOMES[response.outcome].observed(response)
+    predictions = np.full(observed.shape, np.nan)
     for fold, values in enumerate(spread(predict, range(folds.max() + 1))):
         predictions[folds == fold] = values
     return predictions

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fitfit_jax.data.declared_clusters import clusters_of_new_rows
 from fitfit_jax.data.display import Displayed
-from fitfit_jax.data.response import check_aligned, check_weights, encode_data, encode_response
+from fitfit_jax.data.response import check_aligned, check_weights, encode_data, encode_outcome
 from fitfit_jax.losses import LossLike
 from fitfit_jax.models.adapters.external import DrawArray
 from fitfit_jax.plots.held_out import plot_held_out_losses
@@ -64,6 +64,7 @@ def held_out_loss(
     loss: LossLike = None,
     weights: Any = None,
     clusters: Any = None,
+    exposure: Any = None,
 ) -> HeldOutLoss:
     """Measure each subset of a path against outcomes that were not used to find it.
 
@@ -72,10 +73,11 @@ def held_out_loss(
         y: Those outcomes.
         path: The result of `search`, or of `select`, whose first stage is then measured too.
         refits: The result of `refit` for this path.
-        loss: By default the search's: RMSE, or the deviance if y is binary.
+        loss: By default the search's: RMSE for a continuous y, and otherwise the deviance.
         weights: How much each row matters.
         clusters: A column of `X`, or a label for each row, for the standard errors. By default,
             the column that labelled the clusters of the search, if `X` has it.
+        exposure: For counts, a column of `X` or a number for each row.
     """
     result, path = path, as_path(path)
     if refits is not None and as_path(refits).subsets != path.subsets:
@@ -84,20 +86,20 @@ def held_out_loss(
     check_aligned(X, y, "y")
     check_aligned(X, weights, "weights")
     classes = getattr(refits or result, "classes", None)
-    response = encode_response(y, outcome=path.outcome, classes=classes)
+    response = encode_outcome(X, y, outcome=path.outcome, classes=classes, exposure=exposure)
     design, _ = encode_data(path.points.encoder.encode(X), response)
-    weights = check_weights(weights, design.num_rows)
-    constant = measure(response.values, np.full(design.num_rows, path.constant))
+    weights = response.in_population(check_weights(weights, design.num_rows))
+    constant = measure.held_out(response, path.constant)
 
     units = clusters_of_new_rows(X, clusters, path.points)
 
-    def score(predictions: np.ndarray) -> Scores:
-        pointwise = [measure(response.values, values) for values in np.atleast_2d(predictions)]
+    def score(predictions: Any) -> Scores:
+        pointwise = [measure.held_out(response, values) for values in predictions]
         return Scores.of(measure, np.array(pointwise, np.float64), constant, weights, units)
 
     full = None
     if isinstance(result, Selection) and not isinstance(result.posterior, DrawArray):
-        full = float(score(result.posterior.predict(design)).loss[0])
+        full = float(score([result.posterior.predict(design)]).loss[0])
     return HeldOutLoss(
         path=path,
         label=outcome_label(measure),

@@ -14,6 +14,7 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.display import Displayed
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Response, check_aligned, check_weights, encode_data
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.bart.tree_sum import TreeSum
 from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.models.stage import required_first_stage
@@ -35,14 +36,14 @@ class SubsetFit:
 
     posterior: Posterior | None
     encoder: Encoder
-    mean: float
+    mean: Any
 
     def predict(self, points: Any) -> np.ndarray:
         """Means at the rows of a table, which needs only this subset's variables."""
         design = self.encoder.encode(points)
         if self.posterior is None:
-            return np.full(design.num_rows, self.mean)
-        return self.posterior.predict(design)
+            return np.full((design.num_rows, *np.shape(self.mean)), self.mean)
+        return np.asarray(self.posterior.predict(design))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,6 +86,7 @@ def refit(
     model: Any = None,
     weights: Any = None,
     clusters: Any = None,
+    exposure: Any = None,
     executor: Executor | None = None,
     seed: int = 0,
 ) -> Refits:
@@ -97,6 +99,7 @@ def refit(
         model: An unfitted first stage. By default, that of `select`.
         weights: The weight of each row.
         clusters: As in `select`.
+        exposure: As in `select`.
         executor: Runs the fits in place of this machine's cores.
         seed: Every subset gets this seed, so a subset's fit is the same on any path.
     """
@@ -106,7 +109,8 @@ def refit(
     table = read_table(X, clusters, stage, path.points.names)
     if clusters is None and table.clusters is None:
         table = replace(table, clusters=clusters_of_new_rows(X, None, path.points))
-    design, response = encode_data(table, y, outcome=path.outcome)
+    check_aligned(X, exposure, "exposure")
+    design, response = encode_data(table, y, outcome=path.outcome, exposure=exposure)
     check_aligned(X, weights, "weights")
     rows = Training.of(design, response, check_weights(weights, design.num_rows), stage)
     weights = rows.weights_for(sized(stage, rows.design, rows.response, rows.weights), seed)
@@ -135,8 +139,10 @@ def fit_subset(
     if names:
         stage = sized(stage, subset, response, weights)
         posterior = stage.sample(subset, response, weights=weights, seed=seed)
-    mean = np.average(response.values, weights=response.in_population(weights))
-    return SubsetFit(posterior, subset.encoder, float(mean))
+    kind, shares = OUTCOMES[response.outcome], response.in_population(weights)
+    return SubsetFit(
+        posterior, subset.encoder, kind.average(kind.observed(response), shares / shares.sum())
+    )
 
 
 def as_path(result: Any) -> SearchPath:

@@ -34,7 +34,7 @@ class Scores:
     ) -> "Scores":
         """Summarise models x rows of losses, given the constant's loss at each row."""
         shares = weights / weights.sum()
-        losses, influence = _linearised(loss, np.vstack([constant, pointwise]), shares)
+        losses, influence = _linearised(loss.against_y, np.vstack([constant, pointwise]), shares)
 
         units = np.arange(len(shares)) if clusters is None else renumbered(clusters.codes)
         freedom = max(1 - np.sum(np.bincount(units, shares) ** 2), 1e-12)
@@ -60,7 +60,7 @@ def outcome_loss(loss: LossLike | Loss, outcome: Outcome) -> Loss:
 
 def outcome_label(loss: Loss) -> str:
     """What the loss is called when it is measured against y."""
-    return "deviance" if loss.name == "kl" else loss.label
+    return loss.against_y.label
 
 
 def _linearised(

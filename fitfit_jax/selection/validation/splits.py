@@ -25,7 +25,9 @@ def as_splits(
     if isinstance(folds, int | np.integer):
         folds = balanced_folds(design, response, weights, int(folds), seed)
     elif hasattr(folds, "get_n_splits"):
-        folds = folds.split(rows[:, None], response.values)
+        folds = folds.split(
+            rows[:, None], response.values if response.event is None else response.event
+        )
     if isinstance(folds, str) or not isinstance(folds, Iterable):
         raise TypeError(
             "folds must be a number, a label for each row, a scikit-learn splitter, or pairs of "

@@ -97,6 +97,7 @@ def validate(
     model: Any = None,
     refit: bool = False,
     outcome: Outcome | None = None,
+    exposure: Any = None,
     weights: Any = None,
     clusters: Any = None,
     loss: LossLike = None,
@@ -123,7 +124,9 @@ def validate(
     stage, rule = required_first_stage(model), SizeRule(tolerance)
     check_aligned(X, y, "y")
     named = named_variables(*(search_options.get(name, ()) for name in ("keep", "groups", "costs")))
-    design, response = encode_data(read_table(X, clusters, stage, named), y, outcome=outcome)
+    check_aligned(X, exposure, "exposure")
+    table = read_table(X, clusters, stage, named)
+    design, response = encode_data(table, y, outcome=outcome, exposure=exposure)
     check_aligned(X, weights, "weights")
     check_aligned(X, folds, "folds")
     weights = check_weights(weights, design.num_rows)
@@ -191,7 +194,7 @@ def _run_fold(
     split: Split,
 ) -> _Fold:
     train, test = split
-    points, y = design.take(test), response.values[test]
+    points, y = design.take(test), response.take(test)
     design, response, weights = design.take(train), response.take(train), weights[train]
     plan = SearchPlan.of(design, response.in_population(weights), **search_options)
     training = Training.of(design, response, weights, stage)
@@ -206,9 +209,9 @@ def _run_fold(
         refitted = refit_path(
             design, response, path, model=stage, weights=weights, seed=plan.seed
         ).predict(points)
-    baselines = np.full(len(y), path.constant), result.posterior.predict(points)
+    baselines = path.constant, result.posterior.predict(points)
     losses = (
-        np.array([loss(y, fit) for fit in fits], float)
+        np.array([loss.held_out(y, fit) for fit in fits], float)
         for fits in (baselines, path.predict(points), refitted)
     )
     return _Fold(path.sizes, chosen, path.subsets[chosen], *losses)

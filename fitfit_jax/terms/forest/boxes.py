@@ -124,7 +124,7 @@ class BoxSums:
             done += len(part.box)
         return cls(*distinct.fields(), constant, box, step)
 
-    def take(self, draws: slice) -> "BoxSums":
+    def take(self, draws: slice | np.ndarray) -> "BoxSums":
         return replace(
             self, constant=self.constant[draws], box=self.box[draws], step=self.step[draws]
         )

@@ -58,14 +58,15 @@ def with_more_slots(state: Any) -> Any:
     """The same state, with twice the room in each of its trees."""
 
     def widen(forest: Forest) -> Forest:
-        return jax.tree.map(lambda field: np.pad(field, [(0, len(field)), (0, 0)]), forest)
+        return jax.tree.map(lambda field: np.concatenate([field, np.zeros_like(field)], -2), forest)
 
     return jax.tree.map(lambda x: widen(x) if _is_forest(x) else x, state, is_leaf=_is_forest)
 
 
 def is_full(state: Any) -> Bool[Array, ""]:
     """Whether some tree of a state lacks the free slot that a proposal needs."""
-    return jnp.any(jnp.concatenate([forest.leaf[-1] for forest in forests_in(state)]) > 0)
+    last_slots = [forest.leaf[..., -1, :].ravel() for forest in forests_in(state)]
+    return jnp.any(jnp.concatenate(last_slots) > 0)
 
 
 def _is_forest(part: Any) -> bool:

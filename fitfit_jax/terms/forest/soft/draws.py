@@ -60,7 +60,7 @@ class SoftSums:
         padded = [part.padded(len(part.constant), width) for part in parts]
         return cls(*map(np.concatenate, zip(*padded, strict=True)))
 
-    def take(self, draws: slice) -> "SoftSums":
+    def take(self, draws: slice | np.ndarray) -> "SoftSums":
         return SoftSums(*(field[draws] for field in vars(self).values()))
 
     def padded(self, num_draws: int, num_splits: int) -> list[np.ndarray]:

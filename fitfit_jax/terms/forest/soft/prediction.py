@@ -51,7 +51,7 @@ class SoftForests:
     sums: SoftSums
     axes: Axes
 
-    def take(self, draws: slice) -> "SoftForests":
+    def take(self, draws: slice | np.ndarray) -> "SoftForests":
         return replace(self, sums=self.sums.take(draws))
 
     def draws_at(self, design: Design) -> np.ndarray:
