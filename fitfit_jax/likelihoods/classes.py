@@ -23,7 +23,7 @@ class ClassErrors(Errors):
 
 
 class Classes(Kind):
-    """A surrogate fits each class against the rest, and their probabilities are then scaled."""
+    """Surrogates fit probabilities, which are then scaled to sum to one."""
 
     losses: ClassVar = {"kl": twice_categorical_kl}
     has_outputs = True

@@ -12,7 +12,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import gammaln
 from jaxtyping import Array, Float
 
 from fitfit_jax.data.design import Design
@@ -202,14 +201,16 @@ class Count(Positive):
     def trends(self, response: Response) -> np.ndarray:
         """Each count's middle quantile under a common rate. Ranks of the rates would show the
         exposure, as the short ones have more zeros."""
-        y, exposure = response.values, _exposure(response)
-        if not np.ptp(exposure):
-            return y[None]
+        if response.exposure is None:
+            return response.values[None]
         from scipy.stats import nbinom
 
-        mean = exposure * y.sum() / exposure.sum()
-        size = 1 / max(np.sum((y - mean) ** 2 - y) / np.sum(mean**2), 1 / _LARGEST_SIZE)
+        y, (mean, size) = response.values, _with_one_rate(response)
         return nbinom.cdf([y - 1, y], size, size / (size + mean)).mean(axis=0)[None]
+
+    def emphasis(self, response: Response) -> Any:
+        mean, size = _with_one_rate(response)
+        return (1 / mean + 1 / size) ** -0.5
 
     def gaps(self, simulated: np.ndarray, response: Response) -> np.ndarray:
         """On a scale that evens out the variance of a negative binomial."""
@@ -218,6 +219,13 @@ class Count(Positive):
 
 def _exposure(response: Response) -> np.ndarray:
     return np.ones(len(response.values)) if response.exposure is None else response.exposure
+
+
+def _with_one_rate(response: Response) -> tuple[np.ndarray, float]:
+    """Each row's mean, and the size by the method of moments."""
+    y, exposure = response.values, _exposure(response)
+    mean = exposure * (y.sum() + 0.5) / exposure.sum()
+    return mean, 1 / max(np.sum((y - mean) ** 2 - y) / np.sum(mean**2), 1 / _LARGEST_SIZE)
 
 
 def _draw_size(bits: Array, old: Array, observed: Observed, mean: RowValues) -> Array:
@@ -238,6 +246,8 @@ def log_mass(y: Array, mean: Array, r: Array) -> Array:
 
 
 def _beyond_stirling(x: Array) -> Array:
+    """What log gamma has beyond Stirling's formula. Its series is summed from x + 3."""
     small = jnp.minimum(x, 8)
-    exact = gammaln(small) - (small - 0.5) * jnp.log(small) + small - np.log(2 * np.pi) / 2
-    return jnp.where(x < 8, exact, (1 - 1 / (30 * x * x)) / (12 * x))
+    far = jnp.where(x < 8, x + 3, x)
+    steps = (small + 2.5) * jnp.log1p(3 / small) - jnp.log((1 + 1 / small) * (1 + 2 / small)) - 3
+    return (1 - 1 / (30 * far * far)) / (12 * far) + jnp.where(x < 8, steps, 0)

@@ -74,6 +74,10 @@ class Kind:
         """Outputs x rows of numbers that rise with f, for tests that need no model."""
         return self.trends_of(self.observed(response))
 
+    def emphasis(self, response: Response) -> Any:
+        """How far each row's `trends` move with f, which is its best weight in a test."""
+        return 1.0
+
     def trends_of(self, f: np.ndarray) -> np.ndarray:
         """What `trends` should follow, given predictions."""
         return np.atleast_2d(f.T)

@@ -69,9 +69,9 @@ class OrderedProbit(NamedTuple):
         self, turn: Turn, state: Cuts, observed: Observed, target: RowValues, residual: RowValues
     ) -> tuple[Cuts, RowValues, RowValues]:
         fit, labels = target - residual, observed.y.astype(jnp.int32)
-        counted, classes = keep(observed.rows, 1.0), jnp.arange(len(state) + 1)
-        members = (labels.ravel() == classes[:, None]) * counted.ravel()
-        sizes = members.sum(axis=1)
+        counted, classes = keep(observed.rows, 1.0).ravel(), jnp.arange(len(state) + 1)
+        members = jax.lax.optimization_barrier((labels.ravel() == classes[:, None]) * counted)
+        sizes = members @ counted
 
         def move_alternate(cuts: Cuts, given: tuple[Array, Array]) -> tuple[Cuts, None]:
             """No row lies between two of every other cutpoint, so those move independently."""
@@ -81,7 +81,7 @@ class OrderedProbit(NamedTuple):
             ends = _with_ends(cuts)
             new = jnp.where((new > ends[:-2]) & (new < ends[2:]), new, cuts)
             before, after = (_Stretch.of(each, labels, fit).log_mass for each in (cuts, new))
-            gains = members @ (after - before).ravel()
+            gains = members @ jax.lax.optimization_barrier(after - before).ravel()
             gain = gains[1:] + gains[:-1] + (cuts**2 - new**2) / (2 * CUT_SD**2)
             return jnp.where(jnp.log(uniform(accept_bits)) < gain, new, cuts), None
 
@@ -118,6 +118,10 @@ class Ordinal(Classes):
 
     def describe(self, classes: tuple | None) -> str:
         return f"ordinal, from lowest to highest {listed(classes or (), 32, repr)}"
+
+    def to_surrogate(self, f: Any, weights: Any) -> tuple[Any, Any]:
+        """The mean position, from 0 to 1. All the probabilities follow from that one number."""
+        return f @ np.linspace(0, 1, f.shape[-1], dtype=np.float32), weights
 
     def trends_of(self, f: np.ndarray) -> np.ndarray:
         return (f @ np.arange(f.shape[-1]))[None]

@@ -15,7 +15,7 @@ from jax.scipy.special import erfc
 from jaxtyping import Array, Float, Int32, UInt32
 
 GAMMA_WORDS = 11
-POLYA_GAMMA_WORDS = 2 * GAMMA_WORDS
+POLYA_GAMMA_WORDS = 2 * 7  # three tries for each gamma: all fail once in 10,000 at worst
 _FAR_TAIL = 9.0
 _SUMMED_TERMS = 12
 
@@ -76,7 +76,7 @@ def normal_above(
 def log_gamma(bits: UInt32[Array, "bits *batch"], shape: Array) -> Float[Array, "*batch"]:
     """The log of a gamma variate, by Marsaglia and Tsang's (2000) method for `shape + 1`.
 
-    Each of the five tries passes 95 times in 100, so all fail about as rarely as a float rounds.
+    A try takes two words and passes 95 times in 100, so five fail as rarely as a float rounds.
     """
     d = shape + 2 / 3
 
@@ -102,7 +102,8 @@ def polya_gamma(bits: UInt32[Array, "words *batch"], count: Array, tilt: Array) 
     """Pólya-gamma (Polson, Scott and Windle 2013), for any positive `count`.
 
     It is an endless weighted sum of gamma variates. The first is drawn, and a shifted gamma with
-    the same three moments stands for the rest.
+    the same three moments stands for the rest. That is close unless a count below one has a
+    tilt beyond about 6.
     """
     size = jnp.maximum(abs(tilt), 1e-3)
     squared = (size / (2 * np.pi)) ** 2
@@ -111,6 +112,6 @@ def polya_gamma(bits: UInt32[Array, "words *batch"], count: Array, tilt: Array) 
     second = sum(term**2 for term in rest) + (_SUMMED_TERMS**2 + 0.8 * squared) ** -1.5 / 3
     scale = sum(term**3 for term in rest) / second
     shapes = jnp.stack(jnp.broadcast_arrays(count, count * second / scale**2))
-    gammas = jnp.exp(log_gamma(bits.reshape(GAMMA_WORDS, *shapes.shape), shapes))
+    gammas = jnp.exp(log_gamma(bits.reshape(-1, *shapes.shape), shapes))
     total = first * gammas[0] + scale * gammas[1] + count * (mean - second / scale)
     return total / (2 * np.pi**2)

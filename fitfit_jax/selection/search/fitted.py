@@ -17,7 +17,7 @@ from fitfit_jax.losses import Loss
 from fitfit_jax.plots.surrogates import plot_curves, plot_terms, plot_tree
 from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.compilation import compiled
-from fitfit_jax.surrogates.outputs import fit_outputs, is_traceable, predict_outputs
+from fitfit_jax.surrogates.outputs import fit_outputs, is_traceable, one_output, predict_outputs
 from fitfit_jax.surrogates.protocol import Surrogate
 
 # One block size gives one compilation, and a row the same value alone as in a batch.
@@ -86,17 +86,15 @@ class FittedSurrogate:
     def table(self, of_class: int = 0) -> pd.DataFrame:
         """What the family has learned: a tree's nodes, additive curves, or linear coefficients.
 
-        They are of the log of a rate or a time. Of three or more classes, they are of the one in
-        the position `of_class`, against the rest.
+        They are of the log of a rate or a time. Of ordered classes they are of the mean rank,
+        and of unordered ones, of that in the position `of_class` against the rest.
         """
         if not (self.variables and hasattr(self.family, "table")):
             raise TypeError(
                 "Only a BigTree, Additive or Linear surrogate with variables has a table or a plot."
             )
-        if not OUTCOMES[self.outcome].has_outputs:
-            return self.family.table(self.parameters, self.columns, self.offset)
-        own = jax.tree.map(lambda stack: stack[of_class], self.parameters)
-        return self.family.table(own, self.columns, 0.0)
+        own = one_output(self.outcome, self.parameters, of_class)
+        return self.family.table(own, self.columns, float(np.mean(self.offset)))
 
     def plot(self, ax: Any = None, *, of_class: int = 0, **options: Any) -> Any:
         """Draw a tree or linear coefficients on axes, or additive curves on one for each variable.
@@ -143,7 +141,7 @@ def _fit_and_predict(
     def fit(target: Any, weights: Any, loss: Loss) -> Any:
         return family.fit(key, columns, mask, target, weights, loss, **options)
 
-    parameters = fit_outputs(family, loss.about(offset), target, weights, fit)
+    parameters = fit_outputs(family, loss.about(offset), columns, target, weights, fit)
     return parameters, predict_outputs(family, loss.outcome, parameters, columns)
 
 

@@ -138,9 +138,9 @@ def _held_out_z(
     folds: np.ndarray,
 ) -> np.ndarray:
     """A score for each output."""
-    kind, scores = OUTCOMES[response.outcome], []
-    for f, y in zip(kind.trends_of(predictions), kind.trends(response.take(rows)), strict=True):
-        every = Comparison(f[:, None], y, weights[rows], folds)
+    kind, response, scores = OUTCOMES[response.outcome], response.take(rows), []
+    for f, y in zip(kind.trends_of(predictions), kind.trends(response), strict=True):
+        every = Comparison(f[:, None], y, weights[rows] * kind.emphasis(response), folds)
         levels = comparisons(every, design.clusters and design.clusters.take(rows))
         scores.append(max(covariance_z(level.values[:, 0], *level[1:]) for level in levels))
     return np.array(scores)
@@ -159,5 +159,6 @@ def _check_trends(
     design, response, weights = as_observations(design, response, weights)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(weights))
     some = np.sort(rows[:_MAX_TREND_ROWS])
-    trends = OUTCOMES[response.outcome].trends(response.take(some))
-    return strongest_trend(design.take(some), trends, weights[some])
+    kind, response = OUTCOMES[response.outcome], response.take(some)
+    weights = weights[some] * kind.emphasis(response)
+    return strongest_trend(design.take(some), kind.trends(response), weights)
