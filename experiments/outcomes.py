@@ -79,7 +79,10 @@ def run(out: Outputs, only: list[str] | None, samples: int, seed: int) -> None:
     for name in only or PROBLEMS:
         for sample in range(seed, seed + samples):
             problem = PROBLEMS[name](sample)
-            for kind, (X, y, _, truth, options) in (("signal", problem), ("noise", as_noise(problem))):
+            for kind, (X, y, _, truth, options) in (
+                ("signal", problem),
+                ("noise", as_noise(problem)),
+            ):
                 selected = set(ff.select(X, y, **options).selected)
                 wrong = [*map("+{}".format, selected - truth), *map("-{}".format, truth - selected)]
                 rows.append({"outcome": name, "data": kind, "exact": not wrong, "wrong": wrong})

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import fitfit_jax as ff
-from benchmarks.quality import calibration, feynman, tables
+from benchmarks.quality import calibration, feynman, outcomes, tables
 from fitfit_jax.models.bart import forests
 
 Rows = Iterator[tuple[str, str]]
@@ -62,8 +62,13 @@ def few_rows(model: Any, seeds: range) -> Rows:
     yield "Friedman's function, 100 rows, exact", count(calibration.exact_on_few_rows(model, seeds))
 
 
+def other_outcomes(model: Any, seeds: range) -> Rows:
+    return outcomes.comparisons(model, seeds[0])
+
+
 def main() -> None:
-    parts = {p.__name__: p for p in (equations, prediction, intervals, mixing, stability, few_rows)}
+    every = equations, prediction, intervals, mixing, stability, few_rows, other_outcomes
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(parts)}")
     parser.add_argument("--seed", type=int, default=9000, help="the defaults were chosen at 100")

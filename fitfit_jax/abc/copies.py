@@ -12,7 +12,7 @@ def tree_copies(design: Design) -> dict[str, str]:
     first: dict[bytes, str] = {}
     copies = {}
     for variable, values in zip(design.encoder.variables, design.values.T, strict=True):
-        signature = _signature(values, is_ordered=len(variable.levels) <= 2)
+        signature = _signature(values, is_ordered=len(variable.levels) <= 2 or variable.is_ordered)
         if not variable.is_constant and first.setdefault(signature, variable.name) != variable.name:
             copies[variable.name] = first[signature]
     return copies

@@ -107,6 +107,15 @@ def read_levels(column: pd.Series, subject: str) -> Cells:
     return Cells(kind, recoded[codes], levels, tuple(originals[name] for name in levels))
 
 
+def in_declared_order(cells: Cells, column: pd.Series) -> Cells:
+    """The levels of a categorical column as it lists them, and not sorted."""
+    place = {level_name(level): at for at, level in enumerate(column.dtype.categories.tolist())}  # type: ignore[union-attr]
+    order = np.argsort([place[level] for level in cells.levels])
+    codes = np.append(np.argsort(order), np.nan)[np.nan_to_num(cells.values, nan=-1).astype(int)]
+    levels, originals = (tuple(each[at] for at in order) for each in cells[2:4])
+    return cells._replace(values=codes, levels=levels, originals=originals)
+
+
 def interpret_text(
     cells: Cells, notation: text.Notation, *, may_be_factor: bool, strays_are_missing: bool = False
 ) -> Cells:

@@ -85,6 +85,8 @@ class Design:
         columns = {
             v.label: decode(Cells(v.kind, values, v.levels, v.originals)) for v, values in pairs
         }
+        ordered = (v.label for v in self.encoder.variables if v.is_ordered)
+        columns |= {label: columns[label].as_ordered() for label in ordered}
         return pd.DataFrame(columns, index=pd.RangeIndex(self.num_rows))
 
     def to_table(self) -> pd.DataFrame | np.ndarray:

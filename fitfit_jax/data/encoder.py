@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fitfit_jax.data.cells import Cells, read_cells, without_codes
+from fitfit_jax.data.cells import Cells, in_declared_order, read_cells, without_codes
+from fitfit_jax.data.classes import is_ordered
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.table import as_frame, check_known, column_names, quoted
 from fitfit_jax.data.text import gist
@@ -134,7 +135,8 @@ def encode(table: Any, *, leave_out: Mapping[str, str] | None = None) -> Design:
         if reason := _why_row_label(name, cells):
             left_out[name] = reason
             continue
-        variable = Variable.learn(label, cells)
+        cells = in_declared_order(cells, column) if is_ordered(column) else cells
+        variable = Variable.learn(label, cells, is_ordered(column))
         values[:, len(variables)] = _with_missing_level(variable, cells.values)
         variables.append(variable)
     if not variables:
@@ -189,6 +191,7 @@ def _describe(variable: Variable) -> str:
     if variable.is_constant:
         return "all missing" if variable.has_missing else "constant"
     reading = f"factor, {len(variable.originals)} levels" if variable.is_factor else variable.kind
+    reading = "ordered " * variable.is_ordered + reading
     if variable.has_missing:
         reading += ", some missing"
     spellings: dict[str, str] = {}

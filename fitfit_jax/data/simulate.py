@@ -146,7 +146,7 @@ def survival(simulation: Simulation, seed: int = 0, *, strength: float = 1.0) ->
 
 def _one_class_each(simulation: Simulation, f: np.ndarray, seed: int, ordered: bool) -> Simulation:
     codes = (np.random.default_rng([seed, 1]).random((len(f), 1)) > f.cumsum(axis=1)[:, :-1]).sum(1)
-    y = pd.Categorical.from_codes(codes, list("abcd"[: f.shape[1]]), ordered)
+    y = pd.Categorical.from_codes(codes, pd.Index([*"abcd"[: f.shape[1]]]), ordered)
     return simulation._replace(y=y, f=f)
 
 

@@ -1,6 +1,6 @@
 """What is learned about one column: its levels, or where trees may cut it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ MISSING_LEVEL = "(missing)"
 class Variable:
     """One predictor as it was in training.
 
-    A factor's `levels` are sorted, and end with `MISSING_LEVEL` if it `has_missing`. `label`,
-    `kind`, `originals` and `notation` are the name, type, levels and spelling that the caller had.
+    A factor's `levels` are sorted, or as declared if it `is_ordered`, and end with `MISSING_LEVEL`
+    if it `has_missing`. `label`, `kind`, `originals` and `notation` are the name, type, levels and
+    spelling that the caller had.
     """
 
     name: str
@@ -31,9 +32,10 @@ class Variable:
     cuts: np.ndarray = field(default_factory=lambda: np.empty(0))
     median: float = 0.0
     notation: Notation = field(default_factory=Notation)
+    is_ordered: bool = False
 
     @classmethod
-    def learn(cls, label: Any, cells: Cells) -> "Variable":
+    def learn(cls, label: Any, cells: Cells, is_ordered: bool = False) -> "Variable":
         """Describe a training column."""
         name, label = str(label), label if isinstance(label, int) else str(label)
         missing = np.isnan(cells.values)
@@ -45,7 +47,10 @@ class Variable:
             )
         if cells.levels:
             levels = cells.levels + (MISSING_LEVEL,) * has_missing
-            return cls(name, label, cells.kind, has_missing, levels, cells.originals)
+            factor = cls(name, label, cells.kind, has_missing, levels, cells.originals)
+            if not is_ordered:
+                return factor
+            return replace(factor, median=float(np.nanmedian(cells.values) // 1), is_ordered=True)
         ordered = np.sort(cells.values)[: len(missing) - missing.sum()]
         if ordered.size == 0:
             return cls(name, label, "number", has_missing)
@@ -61,6 +66,11 @@ class Variable:
         return bool(self.levels)
 
     @property
+    def is_nominal(self) -> bool:
+        """Whether trees split it by naming levels. They cut an ordered factor like a number."""
+        return self.is_factor and not self.is_ordered
+
+    @property
     def is_constant(self) -> bool:
         return len(self.levels) < 2 and self.cuts.size == 0
 
@@ -68,7 +78,9 @@ class Variable:
         """Each value's level code, or the number of cuts below it."""
         missing = np.isnan(values)
         if self.is_factor:
-            return np.where(missing, MISSING_BIN, values).astype(np.uint16)
+            return np.where(
+                missing, self.median if self.is_ordered else MISSING_BIN, values
+            ).astype(np.uint16)
         bins = np.searchsorted(self.cuts, values).astype(np.uint16)
         bins[missing] = MISSING_BIN if self.has_missing else np.searchsorted(self.cuts, self.median)
         return bins

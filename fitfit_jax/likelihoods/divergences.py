@@ -68,7 +68,7 @@ def _twice_logit(values: np.ndarray) -> np.ndarray:
     return 2 * np.log(inside_unit(values) / (1 - inside_unit(values)))
 
 
-EXPANSIONS = {
+EXPANSIONS: dict[Callable, Expansion] = {
     squared_error: Expansion(np.asarray, lambda values: 2 * values),
     squared_log_error: Expansion(np.log, _twice_log),
     twice_bernoulli_kl: Expansion(inside_unit, _twice_logit),

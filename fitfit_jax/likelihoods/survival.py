@@ -73,7 +73,9 @@ class SurvivalErrors(Errors):
     def log_prob(self, y: Response, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
         logs, centre = np.log(y.values), np.log(f) - self.median
         density = self.logs.log_prob(replace(y, values=logs), centre, points, weights**0) - logs
-        return weights * np.where(y.event, density, self.logs.log_survival(logs, centre, points))  # type: ignore[arg-type]
+        return weights * np.where(
+            np.asarray(y.event), density, self.logs.log_survival(logs, centre, points)
+        )
 
 
 class TimesState(NamedTuple):
@@ -191,7 +193,7 @@ class Survival(Positive):
         def deviance(log_sd: float) -> np.ndarray:
             z = gaps / np.exp(log_sd)
             of_event = z**2 + 2 * log_sd + np.log(2 * np.pi)
-            return np.where(response.event, of_event, -2 * log_ndtr(-z))  # type: ignore[arg-type]
+            return np.where(np.asarray(response.event), of_event, -2 * log_ndtr(-z))
 
         return deviance(minimize_scalar(lambda s: deviance(s).sum(), bounds=(-10, 5)).x)
 
@@ -210,4 +212,4 @@ class Survival(Positive):
     def gaps(self, simulated: np.ndarray, response: Response) -> np.ndarray:
         """A simulated time that outlasts a censored one agrees with it."""
         gaps = np.log(simulated / response.values)
-        return np.where(response.event, gaps, np.minimum(gaps, 0))  # type: ignore[arg-type]
+        return np.where(np.asarray(response.event), gaps, np.minimum(gaps, 0))

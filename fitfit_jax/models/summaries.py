@@ -41,21 +41,16 @@ class Summaries:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
         tails = [(1 - level) / 2, (1 + level) / 2]
 
-        def summarise(rows: slice) -> np.ndarray:
-            block = design.take(rows)
-            draws, wider = self.interval_draws(block, predictive)
-            if exposure is not None:
-                draws, wider = draws * exposure[rows], wider * exposure[rows]
-            if predictive:
-                ends = self.errors.predictive(wider, block, tails)
-            else:
-                ends = np.quantile(wider, tails, axis=0)
-            return np.stack([self.errors.summary(draws), *ends], axis=-1)
-
         design = self.encode(points, clusters)
+        factors = np.ones(len(design))
         if exposure is not None:
-            exposure = exposure_of(points, exposure, self.outcome, len(design))
-        values = np.concatenate(list(map(summarise, self._blocks(design))))
+            factors = exposure_of(points, exposure, self.outcome, len(design))
+        values = np.concatenate(
+            [
+                self._mean_and_ends(design.take(rows), tails, predictive, factors[rows])
+                for rows in self._blocks(design)
+            ]
+        )
         index = index_of(points, len(design)).repeat(np.prod(values.shape[1:-1], dtype=int))
         table = pd.DataFrame(values.reshape(-1, 3), index, ["mean", "lower", "upper"])
         if values.ndim == 3:
@@ -102,6 +97,18 @@ class Summaries:
         the log likelihood that `arviz.loo` needs.
         """
         return export_to_arviz(self, points, observed, weights, clusters, exposure)
+
+    def _mean_and_ends(
+        self: Any, points: Design, tails: list[float], predictive: bool, exposure: np.ndarray
+    ) -> np.ndarray:
+        draws, wider = self.interval_draws(points, predictive)
+        if (exposure != 1).any():
+            draws, wider = draws * exposure, wider * exposure
+        if predictive:
+            ends = self.errors.predictive(wider, points, tails)
+        else:
+            ends = np.quantile(wider, tails, axis=0)
+        return np.stack([self.errors.summary(draws), *ends], axis=-1)
 
     def _blocks(self: Any, points: Design) -> list[slice]:
         """Of so few rows that memory stays bounded."""

@@ -112,7 +112,8 @@ def _rows_and_errors(result: "Selection") -> Iterator[str]:
 
 
 def _poor_fit_advice(path: "SearchPath") -> str:
-    errors = np.sort((path.target - path.fits[path.r2.argmax()]) ** 2 * path.sample.shares)
+    gaps = path.sample.gaps(path.target, path.fits[path.r2.argmax()])
+    errors = np.sort(np.sum(gaps**2, axis=0) * path.sample.shares)
     if len(errors) >= 100 and errors[-len(errors) // 50 :].sum() > errors.sum() / 2:
         return "A few points hold most of the error: look for outliers in y, or transform it."
     return (

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 
@@ -50,6 +51,7 @@ _NEW_IN_VERSION_3: dict[str, dict[str, Any]] = {
     "random-effects": {"classes": None},
     "response": {"exposure": None, "event": None, "notes": ()},
     "selection": {"reading": ()},
+    "variable": {"is_ordered": False},
 }
 
 
@@ -67,6 +69,13 @@ def _from_version_1(name: str, fields: dict[str, Any]) -> Record:
 
 
 def _from_version_2(kind: str, fields: dict[str, Any]) -> Record:
+    if kind == "soft-forests":
+        # The cuts of factors with 4 to 12 levels moved to the lower half of their range.
+        sums, levels = fields["sums"], fields["axes"].num_levels[fields["sums"].rule >> 14]
+        cut = sums.rule >> 1 & 0x1FFF
+        middle = ((cut + 0.5) * levels // 8192 + 0.5) * 4096 // levels.clip(1)
+        change = ((levels > 3) & (levels < 13)) * (middle.astype(cut.dtype) - cut)
+        fields["sums"] = replace(sums, rule=sums.rule + 2 * change)
     return Record(kind, _NEW_IN_VERSION_3.get(kind, {}) | fields)
 
 

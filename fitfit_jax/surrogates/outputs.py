@@ -64,7 +64,7 @@ def predict_outputs(family: Surrogate, outcome: str, parameters: Any, columns: A
     """Rows, or rows x classes."""
     kind = OUTCOMES[outcome]
     if isinstance(parameters, Scored):
-        values = parameters.at(family.predict(parameters.parameters, columns))
+        values: Any = parameters.at(family.predict(parameters.parameters, columns))
     elif not kind.has_outputs:
         values = family.predict(parameters, columns)
     elif is_traceable(family):

@@ -167,3 +167,26 @@ def test_identical_columns_with_next_to_no_noise_survive_rounding(jump, noise):
     posterior = ff.fit_soft_bart(X, f + noise * rng.normal(size=N), **vars(model))
     assert posterior.outliers == ()
     assert abs(posterior.predict(X) - f).max() < 0.02 * f.std()
+
+
+def test_a_rule_can_send_a_set_of_levels_one_way():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"kind": rng.choice([*"abcdefgh"], N), "x": rng.random(N)})
+    f = 3.0 * X.kind.isin([*"adeg"])
+    posterior = ff.fit_soft_bart(X, f + rng.normal(size=N), num_trees=2, num_chains=2)
+    # Naming one level at a time would take four splits.
+    assert np.quantile(posterior.split_counts[..., 0], 0.25) < 4
+    assert abs(posterior.predict(X) - f).mean() < 0.15
+
+
+@pytest.mark.parametrize("fit", [ff.fit_bart, ff.fit_soft_bart])
+def test_an_ordered_factor_is_cut_in_its_declared_order(fit):
+    rng, sizes = np.random.default_rng(0), ["tiny", "small", "middling", "rare", "big", "huge"]
+    codes = np.append(rng.choice([0, 1, 2, 4, 5], N - 1), 3)
+    X = pd.DataFrame({"size": pd.Categorical.from_codes(codes, sizes, ordered=True)})
+    y = 10.0 * (codes >= 2) - 10 * (codes == 3) + rng.normal(size=N)
+    posterior = fit(X, y, weights=codes != 3, num_trees=20, num_chains=2)
+    assert posterior.encoder.variables[0].levels == tuple(sizes)
+    assert posterior.encode(X).to_frame()["size"].dtype == X["size"].dtype
+    # No row of "rare" counts, so only its place between two high levels can tell.
+    assert_allclose(posterior.predict({"size": sizes}), [0, 0, 10, 10, 10, 10], atol=1)

@@ -6,6 +6,7 @@ be drawn from its prior directly.
 
 import functools
 import itertools
+from dataclasses import dataclass
 
 import jax.numpy as jnp
 import numpy as np
@@ -145,3 +146,21 @@ def test_far_from_its_size_a_rate_is_unbiased_and_its_interval_barely_wider(mean
     draws, error = rates.draws(X[:1]), y.std() / len(y) ** 0.5
     assert abs(draws.mean() - y.mean()) < 0.25 * error
     assert 0.9 < draws.std() / error < 1.2
+
+
+@dataclass(frozen=True)
+class KnownVariances:
+    def init(self, y):
+        return 0
+
+    def update(self, key, state, y, f):
+        return state, y, 1 + jnp.arange(len(y))
+
+
+def test_your_own_likelihood_gets_the_conjugate_answer():
+    y, precisions = 1000 + COUNTS, 1 / (1 + np.arange(12))
+    draws = ff.fit_bart(X, y, **vars(MODEL) | {"likelihood": KnownVariances()}).draws(X[:1])
+    prior = (3 / (np.ptp(y) / 2)) ** 2
+    total = prior + precisions.sum()
+    assert draws.mean() == pytest.approx((prior * y.mean() + precisions @ y) / total, abs=0.025)
+    assert draws.std() == pytest.approx(total**-0.5, rel=0.03)

@@ -23,7 +23,7 @@ def answers(result):
     """What a result says, in words and in numbers."""
     numbers = {}
     if hasattr(result, "predict"):
-        numbers["predict"] = result.predict(POINTS)
+        numbers["predict"] = np.asarray(result.predict(POINTS))
     if hasattr(result, "draws"):
         numbers["draws"] = result.draws(POINTS)[:3]
     if hasattr(result, "inclusion"):
@@ -61,6 +61,15 @@ def results():
     yield "selection-clusters", ff.select(X, y, clusters=labels, model=model, surrogate=ff.Linear())
     yield "soft", ff.fit_soft_bart(X, y, likelihood="flexible", seed=5, **short)
     yield "abc-clusters", ff.abc_forest(X, y, clusters=labels, num_simulations=100, share=0.2)
+    y, X = y.clip(upper=9), X.assign(kind=pd.Categorical(X["kind"], [*"cab"], ordered=True))
+    others = {
+        "categorical": (pd.qcut(y, 3, labels=[*"xyz"]).astype(str), {"clusters": labels}),
+        "ordinal": (pd.qcut(y, 3, labels=[*"zyx"]), {}),
+        "count": (np.exp(y / 2).round(), {"exposure": 1 + labels % 2}),
+        "survival": (ff.Censored(np.exp(y / 2), labels % 4 > 0), {}),
+    }
+    for name, (outcome, options) in others.items():
+        yield name, ff.select(X, outcome, model=model, surrogate=ff.Linear(), **options)
 
 
 def main():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -41,3 +42,9 @@ def test_a_new_process_predicts_identically(tmp_path):
     shown = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
     predictions = [float(line.split(",")[1]) for line in shown.stdout.splitlines()[1:]]
     assert predictions == ff.load(model).predict(POINTS).tolist()
+
+
+def test_soft_rules_on_a_factor_of_seven_levels_keep_their_meaning_from_version_2():
+    folder = Path(__file__).parent / "version-2" / "levels"
+    posterior, table = ff.load(folder / "soft.fitfit"), pd.read_csv(folder / "predictions.csv")
+    assert_allclose(posterior.predict(table), table["prediction"], rtol=1e-4, atol=1e-5)

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("on_host")
 MAX_Z, NUM_PRIOR_DRAWS = 4.5, 30_000
 ROW = np.arange(12)
 X = pd.DataFrame(
-    {"number": ROW, "gaps": np.where(ROW % 4 == 1, np.nan, ROW * 5 % 12), "level": [*"abc"] * 4}
+    {"number": ROW, "gaps": np.where(ROW % 4 == 1, np.nan, ROW * 5 % 12), "level": [*"abcd"] * 3}
 )
 Y = np.array([0.1, 1.3, -0.3, 0.4, 0.2, 2.1, 0.6, 1.4, 1.2, 2.2, 1.3, 1.7])
 WEIGHTS = np.array([2, 0.5, 1, 1, 0.5, 1.5, 2, 0, 1, 1, 0.5, 1])
@@ -39,9 +39,8 @@ def leaves_of_a_tree(rng, positions, shares, counts):
         variable, cut = np.searchsorted(shares.cumsum()[:-1], rng.random()), rng.random()
         counts[variable] += 1
         right = expit((positions[variable] - cut) / bandwidth)
-        right = (
-            np.nan_to_num(right, nan=rng.integers(2)) if variable < 2 else cut * 3 // 1 == ROW % 3
-        )
+        levels = rng.random(4) < 0.5 if rng.random() < 0.5 else np.arange(4) == cut * 4 // 1
+        right = np.nan_to_num(right, nan=rng.integers(2)) if variable < 2 else levels[ROW % 4]
         return below(members * (1 - right), depth + 1) + below(members * right, depth + 1)
 
     return below(np.ones(len(ROW)), 0), bandwidth

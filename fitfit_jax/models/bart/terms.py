@@ -87,7 +87,7 @@ def _warn_of_rare_levels(design: Design, min_leaf_size: int) -> None:
     for variable, codes in zip(design.encoder.variables, design.values.T, strict=True):
         if len(variable.levels) * min_leaf_size <= design.num_rows or variable.is_constant:
             continue
-        if variable.is_factor and np.unique(codes, return_counts=True)[1].max() < min_leaf_size:
+        if variable.is_nominal and np.unique(codes, return_counts=True)[1].max() < min_leaf_size:
             warnings.warn(
                 f"No level of {variable.name!r} has {min_leaf_size} rows, the fewest for a leaf, "
                 "so the trees cannot use it. Merge its levels, or pass pool_factors=True.",

@@ -17,10 +17,11 @@ def bin_predictors(design: Design, num_words: int, num_variables: int | None = N
     """The design's bins as bits, padded with empty rows and with variables that have no cuts."""
     variables = design.encoder.variables
     num_variables = num_variables or padded_size(len(variables), least=32)
-    is_factor = np.array([variable.is_factor for variable in variables], bool)
+    is_factor = np.array([variable.is_nominal for variable in variables], bool)
     # A factor's missing values are one of its levels; a number's get a last cut to themselves.
-    has_missing = np.array([variable.has_missing for variable in variables], bool) & ~is_factor
-    num_cuts = np.array([len(v.levels) or len(v.cuts) for v in variables], np.int32) + has_missing
+    has_missing = np.array([v.has_missing and not v.is_factor for v in variables], bool)
+    num_cuts = np.array([len(v.levels) - v.is_ordered or len(v.cuts) for v in variables], np.int32)
+    num_cuts += has_missing
     num_cuts *= np.array([not variable.is_constant for variable in variables], bool)
 
     def planes_of(part: range) -> np.ndarray:

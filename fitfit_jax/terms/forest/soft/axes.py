@@ -25,13 +25,13 @@ class Axes:
     knots: np.ndarray
     positions: np.ndarray
     of_missing: np.ndarray  # NaN where the rules learn where to send them
-    num_levels: np.ndarray  # zero for a number
+    num_levels: np.ndarray  # zero for a number or an ordered factor
 
     @classmethod
     def learn(cls, design: Design, used: np.ndarray) -> "Axes":
         pairs = zip(design.encoder.variables, design.values.T, strict=True)
         lines = [_line(variable, values[used]) for variable, values in pairs]
-        num_levels = [len(variable.levels) for variable in design.encoder.variables]
+        num_levels = [len(v.levels) * v.is_nominal for v in design.encoder.variables]
         return cls(*map(np.array, zip(*lines, strict=True)), np.array(num_levels, np.int32))  # type: ignore[call-arg]
 
     def place(self, variable: int, values: Any) -> Any:
@@ -53,7 +53,12 @@ class Axes:
 def _line(variable: Variable, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     grid = np.linspace(0, 1, _NUM_KNOTS)
     if variable.is_factor:
-        return grid * len(variable.levels) - 0.5, grid, -1.0
+        count = len(variable.levels)
+        return (
+            grid * count - 0.5,
+            grid,
+            -1.0 if variable.is_nominal else (variable.median + 0.5) / count,
+        )
     ordered = np.sort(values[~np.isnan(values)])
     if not ordered.size or ordered[0] == ordered[-1]:
         return grid, 0 * grid, np.nan if variable.has_missing else 0.0

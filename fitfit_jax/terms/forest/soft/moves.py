@@ -15,7 +15,7 @@ from fitfit_jax.runtime.randomness import below, normal, uniform
 from fitfit_jax.terms.forest import trees
 from fitfit_jax.terms.forest.prior import Prior, SplitMass, split_odds
 from fitfit_jax.terms.forest.rules import Rule
-from fitfit_jax.terms.forest.soft.gates import NUM_CUTS
+from fitfit_jax.terms.forest.soft.gates import CUT_BITS, NUM_CUTS, has_subsets
 from fitfit_jax.terms.forest.trees import Forest, Split, count, pick
 
 NUM_WORDS = 7
@@ -41,7 +41,11 @@ class Moves(NamedTuple):
 
 
 def propose(
-    bits: UInt32[Array, "bits trees"], old: Trees, offers: SplitMass, prior: Prior
+    bits: UInt32[Array, "bits trees"],
+    old: Trees,
+    offers: SplitMass,
+    prior: Prior,
+    num_levels: Array,
 ) -> tuple[Trees, Moves]:
     """Variables are drawn from `offers`."""
     kind_bits, node_bits, variable_bits, cut_bits, step_bits, length_bits, accept_bits = bits
@@ -61,6 +65,8 @@ def propose(
     # Steps of many lengths, as a sharp split is pinned down far better than a gentle one.
     step = normal(step_bits) * jnp.exp(-3 * uniform(length_bits) ** 2)
     shifted = split.rule.cut + jnp.round(step * _LONGEST_SHIFT * NUM_CUTS).astype(jnp.int32)
+    flipped = split.rule.cut ^ 1 << below(length_bits, CUT_BITS)
+    shifted = jnp.where(has_subsets(num_levels[split.rule.variable]), flipped, shifted)
     variable = offers.variable_at(offers.unit(variable_bits, offers.ends[-1]))
     rule = Rule(
         jnp.where(adds, variable, split.rule.variable),

@@ -90,7 +90,7 @@ class SoftForest:
 
         def one_pass(carry: tuple, random: tuple[Array, Array]) -> tuple[tuple, Array]:
             old, *rest = carry
-            new, moves = tree_moves.propose(random[0], old, offers, self.prior)
+            new, moves = tree_moves.propose(random[0], old, offers, self.prior, self.num_levels)
             rivals = jax.tree.map(lambda *sides: jnp.stack(sides), *map(self._rival, (old, new)))
             fit = Fit(jnp.zeros(self.num_trees, bool), old.forest.value, *rest)
             fit = backfit(rivals, moves, random[1], fit, given)
