@@ -64,7 +64,8 @@ def draw_forests(
         count,
         start,
         problem.model,
-        np.float32(recipe.max_split_share),
+        # A variable counts as used if any class's forest splits on it, so they share the cap.
+        np.float32(recipe.max_split_share / problem.num_predictors),
         recipe.forest.num_warmup + 1,
     )
     draws = jax.tree.map(lambda field: np.array(field)[:count], draws)

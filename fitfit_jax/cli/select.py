@@ -117,6 +117,7 @@ def _select(dataset: "Dataset", outputs: Outputs, seed: int, **options: Any) -> 
         result,
         dataset,
         outputs,
+        outcome=result.outcome,
         substitutes=result.substitutes,
         alternatives=result.alternatives,
         variance_drivers=result.variance_drivers,

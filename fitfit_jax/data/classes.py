@@ -8,6 +8,9 @@ import pandas as pd
 from fitfit_jax.data.cells import Cells, level_name
 from fitfit_jax.data.limits import MAX_CLASSES
 from fitfit_jax.data.table import quoted
+from fitfit_jax.data.text import gist, is_placeholder
+
+_MAY_BE_A_CLASS = {"none", "nil"}
 
 
 class ManyClassesError(ValueError):
@@ -29,6 +32,21 @@ def declared_classes(column: pd.Series, subject: str) -> tuple | None:
     classes = {level_name(label): _plain(label) for label in column.dtype.categories.tolist()}
     _check_few(len(classes), list(classes.values())[:4], subject)
     return tuple(classes.values())
+
+
+def check_no_slips(found: tuple, subject: str) -> None:
+    """Among labels that nobody declared, a second spelling or a mark for missing is no class."""
+    spellings: dict[str, Any] = {}
+    for label in found:
+        if (first := spellings.setdefault(gist(str(label)), label)) != label:
+            doubt = f"{first!r} and {label!r} may be one. Spell them alike"
+        elif is_placeholder(str(label)) and gist(str(label)) not in _MAY_BE_A_CLASS:
+            doubt = f"{label!r} may mean missing. Leave those rows out"
+        else:
+            continue
+        raise ManyClassesError(
+            f"{subject} has {len(found)} classes, but {doubt}, or declare the outcome categorical."
+        )
 
 
 def is_ordered(column: Any) -> bool:

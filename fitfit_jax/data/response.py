@@ -145,6 +145,8 @@ def _as_classes(
                 f"{subject} is ordinal, but the order of {quoted(found)} is not known. Pass "
                 "pd.Categorical(y, categories=[lowest, ...], ordered=True), or give --levels."
             )
+        if outcome is None and len(found) > 2 and cells.kind == "text":
+            labels.check_no_slips(found, subject)
         classes = found
         if len(found) > 2 or is_ordered or outcome == "categorical":
             classes = labels.declared_classes(column, subject) or found

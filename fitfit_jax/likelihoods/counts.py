@@ -48,6 +48,7 @@ class CountErrors(Errors):
     size: np.ndarray
     information: float
     worth: float
+    has_exposure: bool
 
     @property
     def link(self) -> Link:
@@ -169,8 +170,13 @@ class NegativeBinomial(NamedTuple):
         mean = np.mean([state.usual_mean[counted] for state in last_states], axis=0, dtype=float)
         information = np.mean(1 / (1 / mean + np.mean(1 / sizes)))
         worth = float(np.exp(self.log_exposure[counted]).mean() * information / mean.mean())
-        sizes = sizes.reshape(sigma.shape)
-        return CountErrors(size=sizes, information=float(information), worth=worth), units
+        errors = CountErrors(
+            size=sizes.reshape(sigma.shape),
+            information=float(information),
+            worth=worth,
+            has_exposure=bool(self.log_exposure.any()),
+        )
+        return errors, units
 
 
 class Count(Positive):

@@ -7,6 +7,7 @@ import numpy as np
 from fitfit_jax.data.response import check_aligned, check_weights, encode_data, encode_outcome
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.diagnostics import draws_by_chain
+from fitfit_jax.models.predictions import check_exposure_given
 
 
 def export_to_arviz(
@@ -53,6 +54,7 @@ def _pointwise(
     if not isinstance(observed, tuple) or len(observed) != 2:
         raise TypeError("observed must be the pair (X, y) that the model was fitted to.")
     X, labels = observed
+    check_exposure_given(posterior, exposure)
     check_aligned(X, labels, "y")
     classes = getattr(posterior, "classes", None)
     response = encode_outcome(

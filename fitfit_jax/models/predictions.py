@@ -8,6 +8,7 @@ import pandas as pd
 from fitfit_jax.data.exposure import read_exposure
 from fitfit_jax.data.response import check_aligned
 from fitfit_jax.data.table import row_labels
+from fitfit_jax.likelihoods.counts import CountErrors
 
 
 def as_prediction(f: np.ndarray, result: Any, points: Any, exposure: Any) -> Any:
@@ -22,6 +23,13 @@ def exposure_of(points: Any, exposure: Any, outcome: str, num_rows: int) -> np.n
         raise ValueError(f"An exposure belongs to counts, and this outcome is {outcome}.")
     check_aligned(points, exposure, "exposure")
     return read_exposure(points, exposure, num_rows)
+
+
+def check_exposure_given(posterior: Any, exposure: Any) -> None:
+    """Counts that are scored or fitted again without their exposure would be taken for rates."""
+    errors = getattr(posterior, "errors", None)
+    if exposure is None and isinstance(errors, CountErrors) and errors.has_exposure:
+        raise ValueError("These counts were fitted with an exposure: pass exposure= here too.")
 
 
 def check_survival(outcome: str) -> None:

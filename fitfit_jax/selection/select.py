@@ -24,6 +24,7 @@ from fitfit_jax.data.table import row_labels
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.losses import LossLike, as_loss
 from fitfit_jax.models.bart.posterior import BartPosterior
+from fitfit_jax.models.predictions import check_exposure_given
 from fitfit_jax.models.stage import as_first_stage, as_posterior
 from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.selection.loss.rule import SizeRule
@@ -112,6 +113,7 @@ def select(
     check_aligned(X, exposure, "exposure")
     response = None
     if y is not None and stage is None:
+        check_exposure_given(model, exposure)
         response = encode_outcome(X, y, outcome=outcome or _outcome_of(model), exposure=exposure)
         response = encode_data(design, response)[1]
     elif y is not None:

@@ -52,7 +52,7 @@ def test_bad_outcomes_are_refused_with_the_cause():
     with pytest.raises(ValueError, match="4 classes"):
         encode_data(X, [1, 2, 3, 4], outcome="binary")
     with pytest.raises(ValueError, match="outcome must be"):
-        encode_data(X, [1, 2, 3, 4], outcome="count")
+        encode_data(X, [1, 2, 3, 4], outcome="counts")
     with pytest.raises(ValueError, match="one column"):
         encode_data(X, np.ones((4, 2)))
     with pytest.raises(TypeError, match="outcome's values"):

@@ -114,10 +114,9 @@ def test_probabilities_are_in_the_order_of_the_classes(cars, labels):
     assert model.score(X, y) > 0.9
 
 
-def test_three_classes_go_through_one_against_the_rest(cars):
+def test_three_classes_are_fitted_together_or_one_against_the_rest(cars):
     X, y = cars[0], np.digitize(cars[1], [-2, -0.5])
-    with pytest.raises(ValueError, match="OneVsRestClassifier"):
-        ff.BartClassifier().fit(X, y)
+    assert ff.BartClassifier(**SHORT).fit(X, y).score(X, y) > 0.8
     assert OneVsRestClassifier(ff.BartClassifier(**SHORT)).fit(X, y).score(X, y) > 0.8
 
 

@@ -14,7 +14,7 @@ SPOILED = {
     "infinite y": (lambda t: t.assign(y=with_cell(t.y, np.inf)), "y is infinite in 1 of"),
     "constant y": (lambda t: t.assign(y=2.5), "y is constant"),
     "one class": (lambda t: t.assign(y="yes"), "y is constant (one class"),
-    "three classes": (lambda t: t.assign(y=np.resize([*"pqr"], len(t))), "y has 3 classes"),
+    "40 classes": (lambda t: t.assign(y=[f"kind {i % 40}" for i in t.index]), "y has 40 classes"),
     "stray text": (lambda t: t.assign(c=with_cell(t.c, "n.d.")), "'c' should hold numbers"),
     "ambiguous": (lambda t: t.index.to_frame(name="y").assign(c="1,500"), "'c' is ambiguous"),
     "repeated name": (lambda t: t.rename(columns={"c": "d"}), "'d'"),

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import integrate
 
 import fitfit_jax as ff
+from fitfit_jax.data.response import Response
 from fitfit_jax.likelihoods.flexible.shape import SHARES, Mixture
 from fitfit_jax.likelihoods.wild import suspects
 
@@ -102,7 +103,10 @@ def test_the_log_likelihood_is_a_density_about_f():
     errors = fit(X, f + rng.exponential(size=len(f))).chain(1).errors
     y = np.linspace(-20, 60, 1601)
     points = ff.encode(X[:N]).take(np.zeros(len(y), int))
-    density = np.exp(errors.log_prob(y, np.zeros((1, 500, len(y))), points, np.ones(len(y))))[0]
+    observed = Response(y, "continuous")
+    density = np.exp(
+        errors.log_prob(observed, np.zeros((1, 500, len(y))), points, np.ones(len(y)))
+    )[0]
     tame = density.mean(axis=0) / (1 - errors.wild_share.mean())
     assert integrate.trapezoid(tame, y) == pytest.approx(1, abs=0.005)
     assert integrate.trapezoid(tame * y, y) == pytest.approx(0, abs=0.02)

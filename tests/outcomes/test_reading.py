@@ -61,6 +61,14 @@ def test_an_order_is_never_taken_from_the_alphabet():
         encode_response(["low", "high", "mid"], outcome="ordinal")
 
 
+@pytest.mark.parametrize(("slip", "message"), [("Yes", "may be one"), ("?", "may mean missing")])
+def test_a_slip_among_labels_is_no_class_unless_declared(slip, message):
+    with pytest.raises(ValueError, match=message):
+        encode_response(["yes", "no", slip])
+    assert len(encode_response(["yes", "no", slip], outcome="categorical").classes) == 3
+    assert encode_response(["none", "mild", "severe"]).outcome == "categorical"
+
+
 def test_renaming_the_classes_changes_only_the_columns(X, rng):
     codes = (3 * X.a + rng.normal(0, 0.5, N)).clip(0, 2.9).astype(int)
     one, other = (
@@ -141,6 +149,8 @@ def test_an_exposure_multiplies_the_mean_and_neither_it_nor_its_cause_is_selecte
     assert result.predict(X, exposure="years").sum() == pytest.approx(y.sum(), rel=0.02)
     assert_allclose(result.path.sample.shares, X.years / X.years.sum())
     scores = ff.held_out_loss(X, y, result, exposure="years").table()
+    with pytest.raises(ValueError, match="pass exposure= here too"):
+        ff.held_out_loss(X, y, result)
     # A Poisson count's deviance is about one, and this is for each unit of exposure.
     assert scores["loss"][1] * X.years.mean() == pytest.approx(1, abs=0.2)
     assert select(X, y, exposure=X.years.to_numpy()).encoder.names == ("a", "b", "c")

@@ -9,7 +9,8 @@ import pytest
 from scipy.special import expit, ndtri
 
 import fitfit_jax as ff
-from fitfit_jax.losses import as_loss, twice_bernoulli_kl
+from fitfit_jax.likelihoods.divergences import twice_bernoulli_kl
+from fitfit_jax.losses import as_loss
 
 RNG = np.random.default_rng(0)
 X, NOISE = RNG.random((2048, 3)), RNG.standard_normal(2048)

@@ -11,6 +11,7 @@ from fitfit_jax.data.display import Displayed
 from fitfit_jax.data.response import check_aligned, check_weights, encode_data, encode_outcome
 from fitfit_jax.losses import LossLike
 from fitfit_jax.models.adapters.external import DrawArray
+from fitfit_jax.models.predictions import check_exposure_given
 from fitfit_jax.plots.held_out import plot_held_out_losses
 from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.path import SearchPath
@@ -80,6 +81,7 @@ def held_out_loss(
         exposure: For counts, a column of `X` or a number for each row.
     """
     result, path = path, as_path(path)
+    check_exposure_given(getattr(result, "posterior", None), exposure)
     if refits is not None and as_path(refits).subsets != path.subsets:
         raise ValueError("refits belongs to another path: call refit with this one.")
     measure = outcome_loss(path.loss if loss is None else loss, path.outcome)

@@ -16,6 +16,7 @@ from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Response, check_aligned, check_weights, encode_data
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.bart.tree_sum import TreeSum
+from fitfit_jax.models.predictions import check_exposure_given
 from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.models.stage import required_first_stage
 from fitfit_jax.models.training import Training, read_table
@@ -103,6 +104,7 @@ def refit(
         executor: Runs the fits in place of this machine's cores.
         seed: Every subset gets this seed, so a subset's fit is the same on any path.
     """
+    check_exposure_given(getattr(path, "posterior", None), exposure)
     path = as_path(path)
     stage = required_first_stage(model)
     check_aligned(X, y, "y")
