@@ -22,7 +22,7 @@ f <- BART::mbart(x, y, points(), type = "pbart", nskip = 1000, keepevery = 2)
 cat("\\n", f$prob.test.mean)
 """
 ABART = """
-f <- BART::abart(x[, -1], y, x[, 1], points(), K = 1, nskip = 1000, keepevery = 2)
+f <- BART::abart(x[, -1], y, x[, 1], points(), K = 1, nskip = 1000, ndpost = 2000)
 cat("\\n", colMeans(f$yhat.test))
 """
 

@@ -37,6 +37,7 @@ def option_group(panel: str, **shared: Any) -> Callable[..., Any]:
 _file = option_group("Reading the file")
 _column = option_group("Columns (repeat an option to name several)")
 _output = option_group("Output", dir_okay=False)
+_any_output = option_group("Output")
 _forest = option_group("The BART model (by default, as ff.SoftBart.for_selection)")
 method_option = option_group("Method")
 
@@ -116,6 +117,33 @@ class Outputs:
     table: Annotated[Path | None, _output("Write the result's table as CSV.", "FILE")] = None
     report: Annotated[Path | None, _output("Write a self-contained HTML page.", "FILE")] = None
     save: Annotated[Path | None, _output("Save the result, to predict or load.", "FILE")] = None
+
+
+@dataclass(frozen=True)
+class SelectionOutputs(Outputs):
+    """Where a selection goes, and what is said of its variables."""
+
+    tables: Annotated[
+        Path | None,
+        _any_output(
+            "Write effects, importance, interactions and accuracy here, as CSV.",
+            "FOLDER",
+            file_okay=False,
+        ),
+    ] = None
+    accuracy: Annotated[
+        bool | None,
+        _any_output(
+            "Score held-out rows; by default for --tables, --report and --save.",
+            flag="--accuracy/--no-accuracy",
+        ),
+    ] = None
+
+    @property
+    def has_accuracy(self) -> bool:
+        return (
+            any([self.tables, self.report, self.save]) if self.accuracy is None else self.accuracy
+        )
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

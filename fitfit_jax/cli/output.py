@@ -9,13 +9,15 @@ import pandas as pd
 
 import fitfit_jax as ff
 from fitfit_jax.cli.dataset import Dataset
-from fitfit_jax.cli.options import Outputs
+from fitfit_jax.cli.options import Outputs, SelectionOutputs
 from fitfit_jax.cli.terminal import say, say_json
+from fitfit_jax.data.display import as_text
 from fitfit_jax.io.atomic import check_writable, replacing
 from fitfit_jax.reports.figures import render
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 _TOLD_OF_EVERY_RESULT = ("selected", "answer", "warnings", "notes", "outliers", "seed")
+_TABLES = ("effects", "importance", "interactions", "accuracy")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -23,7 +25,10 @@ def check_outputs(outputs: Outputs, *inputs: Path | None) -> None:
     """Refuse outputs that cannot be written, or that would replace an input or each other."""
     if outputs.plot and outputs.plot.suffix.lower() not in _PLOT_FORMATS:
         raise ValueError(f"--plot {outputs.plot} must end in one of {', '.join(_PLOT_FORMATS)}.")
-    check_paths([outputs.plot, outputs.table, outputs.report, outputs.save], inputs)
+    paths = [outputs.plot, outputs.table, outputs.report, outputs.save]
+    if isinstance(outputs, SelectionOutputs) and (folder := outputs.tables):
+        paths += [folder / f"{name}.csv" for name in _TABLES] if folder.exists() else [folder]
+    check_paths(paths, inputs)
 
 
 def check_paths(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
@@ -46,21 +51,43 @@ def announce(dataset: Dataset, outputs: Outputs) -> None:
 
 def deliver(result: Any, dataset: Dataset, outputs: Outputs, **fields: Any) -> None:
     """Print a result, and write the files asked for. `fields` are added to the JSON object."""
+    accuracy = isinstance(outputs, SelectionOutputs) and outputs.has_accuracy
+    if outputs.save and accuracy:
+        # Stopping the slow scores must not cost the fit.
+        ff.save(result, outputs.save, accuracy=False)
     try:
         if outputs.as_json:
             told = {name: getattr(result, name) for name in _TOLD_OF_EVERY_RESULT}
-            rows = _tidy_table(result).to_dict("records")
-            say_json({**told, **fields, "table": rows, "data": dataset.summary()})
+            tables = {"table": _tidy_table(result), **_more_tables(result, outputs)}
+            records = {name: table.to_dict("records") for name, table in tables.items()}
+            say_json({**told, **fields, **records, "data": dataset.summary()})
         else:
             say(result)
-    finally:
+            if accuracy and (scores := result.accuracy) is not None:
+                say(
+                    f"\n{scores.attrs['note']}\n{as_text(scores.reset_index()).to_string(index=False)}"
+                )
+    except OSError:
         # A closed pipe must not cost the files.
-        _write_files(result, dataset, outputs)
+        _write_files(result, dataset, outputs, accuracy)
+        raise
+    _write_files(result, dataset, outputs, accuracy)
 
 
-def _write_files(result: Any, dataset: Dataset, outputs: Outputs) -> None:
+def _more_tables(result: Any, outputs: Outputs) -> dict[str, pd.DataFrame]:
+    if not isinstance(outputs, SelectionOutputs):
+        return {}
+    scores = result.accuracy if outputs.has_accuracy else None
+    return result.effect_tables() | ({} if scores is None else {"accuracy": scores.reset_index()})
+
+
+def _write_files(result: Any, dataset: Dataset, outputs: Outputs, accuracy: bool) -> None:
     if outputs.save:
-        ff.save(result, outputs.save)
+        ff.save(result, outputs.save, accuracy=accuracy)
+    if isinstance(outputs, SelectionOutputs) and outputs.tables:
+        outputs.tables.mkdir(exist_ok=True)
+        for name, table in _more_tables(result, outputs).items():
+            write_csv(table, outputs.tables / f"{name}.csv")
     if outputs.table:
         write_csv(_tidy_table(result), outputs.table)
     if outputs.plot or outputs.report:
@@ -72,7 +99,7 @@ def _write_files(result: Any, dataset: Dataset, outputs: Outputs) -> None:
             file.write(render(result.plot, outputs.plot.suffix[1:].lower()))
     if outputs.report:
         title = f"Which variables predict {dataset.response.name}?"
-        ff.report(result, outputs.report, title=title, notes=dataset.notes)
+        ff.report(result, outputs.report, title=title, notes=dataset.notes, accuracy=accuracy)
 
 
 def write_csv(table: pd.DataFrame, path: Path | None) -> None:
@@ -92,6 +119,8 @@ def _tidy_table(result: Any) -> pd.DataFrame:
     return table.reset_index(drop=table.index.name is None)
 
 
-def _as_cell(value: Any) -> str:
+def _as_cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return value
     text = ", ".join(value) if isinstance(value, tuple) else str(value)
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -27,6 +27,19 @@ def predict(
         list[float] | None,
         typer.Option(metavar="NUMBER", min=0, help="Add the chance of lasting beyond this time."),
     ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(
+            metavar="LEVEL",
+            help="Add limits that hold a new outcome with this probability, such as 0.9.",
+        ),
+    ] = None,
+    of_mean: Annotated[
+        bool,
+        typer.Option(
+            "--of-mean", help="Make them limits of the prediction itself, as they are for classes."
+        ),
+    ] = False,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
@@ -36,6 +49,8 @@ def predict(
     from fitfit_jax.cli.output import check_paths, write_csv
 
     check_paths([output], [model, file])
+    if of_mean and interval is None:
+        raise ValueError("--of-mean needs a level: add --interval 0.95.")
     use_compilation_cache()
     result = ff.load(model)
     if not hasattr(result, "predict"):
@@ -46,6 +61,11 @@ def predict(
     table = frame[list(dict.fromkeys(label))] if label else frame.index.to_frame(name="row")
     given = {} if exposure is None else {"exposure": exposure}
     columns = list(_headed(result, result.predict(frame, **given)))
+    if interval is not None:
+        limits = result.interval(
+            frame, interval, predictive=not (of_mean or result.classes), **given
+        )
+        columns += _limits(limits)
     if time:
         columns += [(f"survival at {t:g}", p) for t, p in result.survival(frame, time).items()]
     for heading, values in columns:
@@ -60,3 +80,10 @@ def _headed(result: Any, predictions: Any) -> Iterator[tuple[str, Any]]:
         yield f"probability of {classes[1]}", predictions
     else:
         yield "prediction", predictions
+
+
+def _limits(table: Any) -> Iterator[tuple[str, Any]]:
+    parts = table.groupby("class", sort=False) if "class" in table else [(None, table)]
+    for name, rows in parts:
+        for end in ("lower", "upper"):
+            yield end if name is None else f"{end} for {name}", rows[end].to_numpy()

@@ -11,8 +11,8 @@ from fitfit_jax.cli.options import (
     DataFile,
     FileFormat,
     Forest,
-    Outputs,
     Seed,
+    SelectionOutputs,
     given,
     method_option,
 )
@@ -52,7 +52,7 @@ def select(
     *,
     forest: Forest,
     form: FileFormat,
-    outputs: Outputs,
+    outputs: SelectionOutputs,
 ) -> None:
     """Select variables by fitting the fit of a BART model."""
     from fitfit_jax.cli.dataset import read_dataset, read_points
@@ -77,7 +77,7 @@ def select(
     )
 
 
-def demo(outputs: Outputs, seed: Seed = 0) -> None:
+def demo(outputs: SelectionOutputs, seed: Seed = 0) -> None:
     """Select variables in simulated data whose answer is known. Needs no file or network."""
     from fitfit_jax.cli.dataset import Dataset
     from fitfit_jax.cli.output import check_outputs
@@ -103,7 +103,7 @@ def _first_stage(forest: Forest) -> Any:
     return ff.XBart(likelihood="auto", pool_factors=True, **settings)
 
 
-def _select(dataset: "Dataset", outputs: Outputs, seed: int, **options: Any) -> None:
+def _select(dataset: "Dataset", outputs: SelectionOutputs, seed: int, **options: Any) -> None:
     from fitfit_jax.cli.output import announce, deliver
 
     announce(dataset, outputs)

@@ -13,5 +13,10 @@ def say(text: object, stream: TextIO | None = None) -> None:
 
 def say_json(fields: dict[str, Any]) -> None:
     """Print one object of strict JSON, in which a number that is not finite is null."""
-    lenient = json.dumps(fields, default=lambda value: value.tolist())
+    lenient = json.dumps(fields, default=_as_plain)
     print(json.dumps(json.loads(lenient, parse_constant=lambda _: None), indent=2), flush=True)
+
+
+def _as_plain(value: Any) -> Any:
+    """NumPy's values as Python's, and dates as text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)

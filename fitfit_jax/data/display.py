@@ -1,6 +1,7 @@
 """How a result reads in a terminal and in a notebook."""
 
 import html
+import itertools
 import math
 import textwrap
 from abc import ABC, abstractmethod
@@ -14,6 +15,7 @@ from fitfit_jax.data.visible import visible
 
 _LINE_WIDTH = 100
 _WIDEST_CELL = 40
+_TEXT_COLUMNS = "change", "variables", "family", ""
 
 
 class Displayed(ABC):
@@ -88,11 +90,14 @@ def _cells(name: str, column: pd.Series) -> list[str]:
 
 
 def _aligned(table: pd.DataFrame) -> str:
-    columns = []
-    for name, column in table.items():
-        cells = [printable(cell) for cell in (str(name), *column)]
-        cells = [c if len(c) <= _WIDEST_CELL else c[: _WIDEST_CELL - 3] + "..." for c in cells]
-        is_text = name in ("change", "variables", "family", "")
-        width = max(map(len, cells))
-        columns.append([cell.ljust(width) if is_text else cell.rjust(width) for cell in cells])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    """A long cell goes on over the next lines."""
+    cells = [[printable(cell) for cell in (str(name), *column)] for name, column in table.items()]
+    widths = [min(max(map(len, column)), _WIDEST_CELL) for column in cells]
+    sides = [str.ljust if name in _TEXT_COLUMNS else str.rjust for name in table]
+    lines = []
+    for row in zip(*cells, strict=True):
+        parts = (textwrap.wrap(cell, _WIDEST_CELL, break_on_hyphens=False) for cell in row)
+        for line in itertools.zip_longest(*parts, fillvalue=""):
+            padded = (side(text, n) for side, text, n in zip(sides, line, widths, strict=True))
+            lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
 
 from fitfit_jax.data.censored import as_censored
 from fitfit_jax.data.classes import is_ordered, positions_among
@@ -16,9 +17,12 @@ from fitfit_jax.data.response import (
     encode_data,
     encode_response,
 )
+from fitfit_jax.data.sampling import sample_rows
 from fitfit_jax.estimators.base import TableEstimator
 from fitfit_jax.models.bart.settings import Bart, fit_bart
 from fitfit_jax.models.bart.soft import SoftBart, fit_soft_bart
+
+_ROWS_KEPT = 500  # of the predictors, at which importances are measured when first asked for
 
 
 class _BartEstimator(TableEstimator):
@@ -47,14 +51,22 @@ class _BartEstimator(TableEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the forest's splits."""
-        counts = self.posterior_.mean_split_counts()
-        counts = counts.reindex(self.posterior_.encoder.columns, fill_value=0.0)
-        return counts.to_numpy() / (counts.sum() or 1)
+        """Each column's share of `posterior_.importance`: the loss that its absence brings."""
+        check_is_fitted(self)
+        if not self._importances:
+            rises = self.posterior_.importance(self._some_rows[0], weights=self._some_rows[1])[
+                "mean"
+            ]
+            self._importances.append(
+                rises.reindex(self.posterior_.encoder.columns, fill_value=0.0).clip(0)
+            )
+        return self._importances[0].to_numpy() / (self._importances[0].sum() or 1)
 
     def _sample(self, design: Design, response: Response, sample_weight: Any) -> Self:
         weights = check_weights(sample_weight, design.num_rows, "sample_weight")
         self.posterior_ = self._fit_forest(design, response, weights=weights, **self._settings())
+        rows, shares = sample_rows(response.in_population(weights), _ROWS_KEPT, seed=0)
+        self._some_rows, self._importances = (design.take(rows), shares), list[Any]()
         return self
 
     def _mean(self, X: Any) -> np.ndarray:

@@ -16,6 +16,7 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
 from fitfit_jax.data.table import quoted
 from fitfit_jax.likelihoods.classes import ClassErrors, Classes, smoothed_shares
+from fitfit_jax.likelihoods.divergences import SURE
 from fitfit_jax.likelihoods.protocol import Errors, Given, Observed, Units
 from fitfit_jax.runtime.bitsets import RowValues
 from fitfit_jax.runtime.randomness import POLYA_GAMMA_WORDS, polya_gamma
@@ -114,9 +115,18 @@ class Softmax(NamedTuple):
 
 class Categorical(Classes):
     likelihoods: ClassVar = {None: Softmax, "softmax": Softmax, "auto": Softmax}
+    additive_quantity = "log odds"
 
     def describe(self, classes: tuple | None) -> str:
         return f"categorical, with the classes {quoted(classes or ())}"
+
+    def to_additive(self, f: np.ndarray) -> np.ndarray:
+        logs = np.log(f.clip(SURE))
+        return logs - logs.mean(axis=-1, keepdims=True)
+
+    def shifted(self, f: np.ndarray, change: np.ndarray) -> np.ndarray:
+        odds = f * np.exp(change)
+        return odds / odds.sum(axis=-1, keepdims=True)
 
     def gaps(self, simulated: np.ndarray, response: Response) -> np.ndarray:
         return 1.0 * (simulated != response.values)

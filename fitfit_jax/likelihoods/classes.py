@@ -27,6 +27,7 @@ class Classes(Kind):
 
     losses: ClassVar = {"kl": twice_categorical_kl}
     has_outputs = True
+    quantity = "probability"
     fitted_as = "binary"
     estimator, predict_method = "classifier", "predict_proba"
 
@@ -50,6 +51,13 @@ class Classes(Kind):
 
     def observed(self, response: Response) -> np.ndarray:
         return np.eye(len(response.classes or ()))[response.values.astype(int)]
+
+    def scores(self, response: Response, f: np.ndarray, shares: np.ndarray) -> dict[str, float]:
+        y = response.values.astype(int)
+        return {
+            "log_loss": float(shares @ -np.log(inside_unit(f[np.arange(len(y)), y]))),
+            "accuracy": float(shares @ (y == f.argmax(axis=1))),
+        }
 
     def strata(self, response: Response) -> np.ndarray:
         return response.values

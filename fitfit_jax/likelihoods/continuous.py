@@ -33,6 +33,10 @@ class Continuous(Kind):
                 'are classes, ranks or counts, pass outcome="categorical", "ordinal" or "count".'
             )
 
+    def scores(self, response: Response, f: np.ndarray, shares: np.ndarray) -> dict[str, float]:
+        errors = response.values - f
+        return {"rmse": float(np.sqrt(shares @ errors**2)), "mae": float(shares @ abs(errors))}
+
     def as_observations(self, *rows: Any, strict: bool = False) -> Rows:
         return rows
 

@@ -72,8 +72,10 @@ class CountErrors(Errors):
         """Whole numbers, by bisection on the mixture of some draws."""
         from scipy.special import betainc
 
-        step = -(-len(f) // 100)
-        f, size = f[::step], self.size.reshape(-1, 1)[::step]
+        f, size = (
+            np.take(v, np.linspace(0, len(v) - 1, 100).astype(int), 0)
+            for v in (f, self.size.reshape(-1, 1))
+        )
         wanted = np.array(levels)[:, None]
         # By Markov's inequality, no quantile is above this.
         low, high = np.full((len(levels), f.shape[1]), -1.0), np.ceil(f.mean(0) / (1 - wanted))
@@ -189,6 +191,8 @@ class Count(Positive):
         "mae": divergences.absolute_error,
     }
 
+    quantity, additive_quantity = "rate", "log rate"
+
     def describe(self, classes: tuple | None) -> str:
         return "a count"
 
@@ -203,6 +207,11 @@ class Count(Positive):
 
     def observed(self, response: Response) -> np.ndarray:
         return response.values / _exposure(response)
+
+    def scores(self, response: Response, f: np.ndarray, shares: np.ndarray) -> dict[str, float]:
+        """The deviance is for each row. `shares` hold the exposure already."""
+        deviances = divergences.twice_poisson_kl(self.observed(response), f)
+        return {"deviance": float(shares @ deviances / (shares @ (1 / _exposure(response))))}
 
     def trends(self, response: Response) -> np.ndarray:
         """Each count's middle quantile under a common rate. Ranks of the rates would show the

@@ -10,6 +10,7 @@ import numpy as np
 # Probabilities are held this far inside (0, 1), which keeps KL finite, also in float32.
 PROBABILITY_MARGIN = 1e-6
 LEAST_POSITIVE = 1e-30
+SURE = 1e-3  # nearer to 0 or 1, differences between probabilities are the prior's alone
 
 
 def squared_error(target: Any, prediction: Any) -> Any:
@@ -44,6 +45,18 @@ def twice_categorical_kl(target: Any, prediction: Any) -> Any:
 
 def inside_unit(values: Any) -> Any:
     return values.clip(PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN)
+
+
+def probit(probabilities: np.ndarray, margin: float = SURE) -> np.ndarray:
+    from scipy.special import ndtri
+
+    return ndtri(probabilities.clip(margin, 1 - margin))
+
+
+def shifted_probit(probabilities: np.ndarray, change: np.ndarray) -> np.ndarray:
+    from scipy.special import ndtr
+
+    return ndtr(probit(probabilities, PROBABILITY_MARGIN) + change)
 
 
 def namespace(*arrays: Any) -> Any:

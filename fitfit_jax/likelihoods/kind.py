@@ -27,6 +27,8 @@ class Kind:
     fitted_as: str | None = None  # the outcome as which surrogates fit `to_surrogate` of f
     estimator: str | None = "regressor"  # in scikit-learn's terms
     predict_method = "predict"
+    quantity = "mean"  # what f is of y, in a sentence
+    additive_quantity = "mean"
 
     def describe(self, classes: tuple | None) -> str:
         """What follows "The outcome is"."""
@@ -52,6 +54,14 @@ class Kind:
         # Taking off one value first makes the mean of a constant exact.
         return f[0] + shares @ (f - f[0])
 
+    def to_additive(self, f: np.ndarray) -> np.ndarray:
+        """f on the scale on which a model adds effects up."""
+        return f
+
+    def shifted(self, f: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """f after a change on that scale."""
+        return f + change
+
     def to_surrogate(self, f: Any, weights: Any) -> tuple[Any, Any]:
         """The target and the weights of a surrogate."""
         return f, weights
@@ -66,6 +76,10 @@ class Kind:
     def held_out(self, loss: Any, response: Response, f: np.ndarray) -> np.ndarray:
         """The loss of each row's prediction against its y."""
         return np.asarray(loss(self.observed(response), f), float)
+
+    def scores(self, response: Response, f: np.ndarray, shares: np.ndarray) -> dict[str, float]:
+        """How well f predicts these rows, by the usual measures. The first is a loss."""
+        raise NotImplementedError
 
     def held_out_name(self, loss_name: str) -> str:
         return "deviance" if loss_name == "kl" else loss_name
@@ -127,6 +141,12 @@ class Positive(Kind):
     def check(self, values: np.ndarray, name: str) -> None:
         if (values <= 0).any():
             raise ValueError(f"{name} must be positive, but go down to {values.min():.3g}")
+
+    def to_additive(self, f: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(f, LEAST_POSITIVE))
+
+    def shifted(self, f: np.ndarray, change: np.ndarray) -> np.ndarray:
+        return f * np.exp(change)
 
     def to_surrogate(self, f: Any, weights: Any) -> tuple[Any, Any]:
         xp = namespace(f)

@@ -17,6 +17,7 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
 from fitfit_jax.data.table import listed
 from fitfit_jax.likelihoods.classes import ClassErrors, Classes, smoothed_shares
+from fitfit_jax.likelihoods.divergences import probit, shifted_probit
 from fitfit_jax.likelihoods.protocol import Errors, Given, Observed, Units
 from fitfit_jax.runtime.bitsets import RowValues, keep
 from fitfit_jax.runtime.randomness import log_tail, normal, normal_above, uniform
@@ -115,9 +116,17 @@ class OrderedProbit(NamedTuple):
 
 class Ordinal(Classes):
     likelihoods: ClassVar = {None: OrderedProbit, "probit": OrderedProbit, "auto": OrderedProbit}
+    additive_quantity = "probit"
 
     def describe(self, classes: tuple | None) -> str:
         return f"ordinal, from lowest to highest {listed(classes or (), 32, repr)}"
+
+    def to_additive(self, f: np.ndarray) -> np.ndarray:
+        return -probit(f.cumsum(axis=-1)[..., :-1])
+
+    def shifted(self, f: np.ndarray, change: np.ndarray) -> np.ndarray:
+        below = np.sort(shifted_probit(f.cumsum(axis=-1)[..., :-1], -change), axis=-1)
+        return np.diff(below, axis=-1, prepend=0, append=1)
 
     def to_surrogate(self, f: Any, weights: Any) -> tuple[Any, Any]:
         """The mean position, from 0 to 1. All the probabilities follow from that one number."""

@@ -16,6 +16,7 @@ from fitfit_jax.likelihoods import divergences
 from fitfit_jax.likelihoods.divergences import PROBABILITY_MARGIN, inside_unit
 from fitfit_jax.likelihoods.kind import Kind
 from fitfit_jax.likelihoods.protocol import Errors, Given, Observed, Units
+from fitfit_jax.likelihoods.ranking import concordance
 from fitfit_jax.runtime.bitsets import RowValues
 from fitfit_jax.runtime.randomness import normal_above
 from fitfit_jax.terms.forest.prediction import Link
@@ -104,6 +105,7 @@ class Binary(Kind):
         "mae": divergences.absolute_error,
     }
     on_log_odds = True
+    quantity, additive_quantity = "probability", "probit"
     estimator, predict_method = "classifier", "predict_proba"
 
     def describe(self, classes: tuple | None) -> str:
@@ -118,6 +120,20 @@ class Binary(Kind):
 
     def bound(self, values: Any) -> Any:
         return inside_unit(values)
+
+    def to_additive(self, f: np.ndarray) -> np.ndarray:
+        return divergences.probit(f)
+
+    def shifted(self, f: np.ndarray, change: np.ndarray) -> np.ndarray:
+        return divergences.shifted_probit(f, change)
+
+    def scores(self, response: Response, f: np.ndarray, shares: np.ndarray) -> dict[str, float]:
+        y = response.values
+        return {
+            "log_loss": float(shares @ -np.log(inside_unit(np.where(y, f, 1 - f)))),
+            "accuracy": float(shares @ (y == (f > 0.5))),
+            "auc": concordance(y[:, None] < y, f, shares),
+        }
 
     def strata(self, response: Response) -> np.ndarray:
         return response.values

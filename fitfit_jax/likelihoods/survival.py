@@ -17,6 +17,7 @@ from fitfit_jax.likelihoods.continuous import Continuous
 from fitfit_jax.likelihoods.divergences import squared_log_error
 from fitfit_jax.likelihoods.kind import Positive
 from fitfit_jax.likelihoods.protocol import Errors, Given, Observed, Units
+from fitfit_jax.likelihoods.ranking import concordance
 from fitfit_jax.runtime.bitsets import (
     RowValues,
     from_row_values,
@@ -168,6 +169,7 @@ class Survival(Positive):
     likelihoods: ClassVar = dict.fromkeys(Continuous.likelihoods, CensoredTimes)
     losses: ClassVar = {"rmse": squared_log_error}
     estimator = None
+    quantity, additive_quantity = "median time", "log time"
 
     def describe(self, classes: tuple | None) -> str:
         return "a survival time"
@@ -196,6 +198,15 @@ class Survival(Positive):
             return np.where(np.asarray(response.event), of_event, -2 * log_ndtr(-z))
 
         return deviance(minimize_scalar(lambda s: deviance(s).sum(), bounds=(-10, 5)).x)
+
+    def scores(self, response: Response, f: np.ndarray, shares: np.ndarray) -> dict[str, float]:
+        is_earlier = (response.values[:, None] < response.values) & np.asarray(response.event)[
+            :, None
+        ]
+        return {
+            "deviance": float(shares @ self.held_out(None, response, f)),
+            "concordance": concordance(is_earlier, f, shares),
+        }
 
     def held_out_name(self, loss_name: str) -> str:
         return "deviance"

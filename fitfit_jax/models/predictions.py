@@ -18,6 +18,15 @@ def as_prediction(f: np.ndarray, result: Any, points: Any, exposure: Any) -> Any
     return f if exposure is None else f * exposure_of(points, exposure, result.outcome, len(f))
 
 
+def as_interval(values: np.ndarray, points: Any, classes: Any) -> pd.DataFrame:
+    """From rows x 3, or rows x classes x 3."""
+    index = index_of(points, len(values)).repeat(np.prod(values.shape[1:-1], dtype=int))
+    table = pd.DataFrame(values.reshape(-1, 3), index, ["mean", "lower", "upper"])
+    if values.ndim == 3:
+        table.insert(0, "class", list(classes or range(values.shape[1])) * len(values))
+    return table
+
+
 def exposure_of(points: Any, exposure: Any, outcome: str, num_rows: int) -> np.ndarray:
     if outcome != "count":
         raise ValueError(f"An exposure belongs to counts, and this outcome is {outcome}.")

@@ -9,8 +9,9 @@ import pandas as pd
 from fitfit_jax.data.design import Design
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.likelihoods.protocol import Errors
+from fitfit_jax.models.explanations import Explanations
 from fitfit_jax.models.export import export_to_arviz
-from fitfit_jax.models.predictions import exposure_of, index_of
+from fitfit_jax.models.predictions import as_interval, exposure_of
 from fitfit_jax.plots.trace import plot_sigma_trace
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _BLOCK_VALUES = 4096
 
 
-class Summaries:
+class Summaries(Explanations):
     """Methods for a Posterior with an `encoder`, `errors` and their `sigma`."""
 
     def interval(
@@ -51,10 +52,7 @@ class Summaries:
                 for rows in self._blocks(design)
             ]
         )
-        index = index_of(points, len(design)).repeat(np.prod(values.shape[1:-1], dtype=int))
-        table = pd.DataFrame(values.reshape(-1, 3), index, ["mean", "lower", "upper"])
-        if values.ndim == 3:
-            table.insert(0, "class", list(self.classes) * len(design))
+        table = as_interval(values, points, getattr(self, "classes", None))
         return table.assign(approximate=getattr(self, "is_approximate", False))
 
     def encode(self: Any, points: Any, clusters: Any = None) -> Design:

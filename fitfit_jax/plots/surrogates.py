@@ -1,11 +1,12 @@
 """What a surrogate has learned: a tree, additive curves, or linear coefficients."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from fitfit_jax.plots.axes import axes_or_new, literal
+from fitfit_jax.plots.axes import PANELS_A_ROW, axes_or_new, literal, panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
 _MOST_LABELLED_LEAVES = 16
 _LABELLED_DEPTH = 3
 _MOST_BARS = 20
-_PANELS_A_ROW = 3
 
 
 def plot_tree(nodes: pd.DataFrame, ax: "Axes | None" = None, max_depth: int = 10**9) -> "Axes":
@@ -56,22 +56,20 @@ def plot_tree(nodes: pd.DataFrame, ax: "Axes | None" = None, max_depth: int = 10
     return ax
 
 
-def plot_curves(curves: pd.DataFrame, axes: Any = None) -> np.ndarray:
-    """Each variable's `effect` on axes of its own: a curve over `value`, or a bar a `level`."""
-    groups = list(curves.groupby("variable", sort=False))
-    if axes is None:
-        from matplotlib import pyplot
+def plot_curves(
+    curves: pd.DataFrame, axes: Any = None, ordered: Collection[str] = ()
+) -> np.ndarray:
+    """Each variable's `effect` on axes of its own: a curve over `value`, or a bar a `level`.
 
-        across, down = min(len(groups), _PANELS_A_ROW), -(-len(groups) // _PANELS_A_ROW)
-        size = (1 + 3 * across, 0.3 + 2.8 * down)
-        axes = pyplot.subplots(down, across, figsize=size, sharey=True, layout="constrained")[1]
-    axes = np.ravel(axes)
-    if len(axes) < len(groups):
-        raise ValueError(f"There are {len(groups)} curves: pass that many axes, not {len(axes)}.")
+    Levels come in the order of their effects, unless the variable is `ordered`.
+    """
+    groups = list(curves.groupby("variable", sort=False))
+    axes = panels(axes, len(groups))
     for ax, (name, curve) in zip(axes, groups, strict=False):
         numbers, levels = curve[curve["level"].isna()], curve[curve["level"].notna()]
         if numbers.empty:
             levels = _largest(levels, "effect")
+            levels = levels if name in ordered else levels.sort_values("effect")
             ax.bar(range(len(levels)), levels["effect"])
             ax.set_xticks(range(len(levels)), [literal(level, 12) for level in levels["level"]])
             ax.tick_params(axis="x", labelsize="small", labelrotation=90 * (len(levels) > 4))
@@ -83,17 +81,17 @@ def plot_curves(curves: pd.DataFrame, axes: Any = None) -> np.ndarray:
                 ax.legend(frameon=False)
         ax.set_xlabel(literal(name))
         ax.grid(axis="y", alpha=0.3)
-    for ax in axes[::_PANELS_A_ROW]:
+    for ax in axes[::PANELS_A_ROW]:
         ax.set_ylabel("effect")
-    for ax in axes[len(groups) :]:
-        ax.set_visible(False)
-    return axes[: len(groups)]
+    return axes
 
 
 def plot_terms(terms: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
-    """A bar for each `term`'s `coefficient`."""
-    ax = axes_or_new(ax)
-    terms = _largest(terms, "coefficient")
+    """A bar for each `term`'s `coefficient`. Of many, the largest; but one for every variable."""
+    sizes = terms["coefficient"].abs()
+    shown = {*sizes.groupby(terms["variable"]).idxmax(), *_largest(terms, "coefficient").index}
+    terms = terms.loc[sorted(shown)]
+    ax = axes_or_new(ax, (7.0, max(4.5, 0.25 * len(terms))))
     ax.bar_label(ax.barh(range(len(terms)), terms["coefficient"]), fmt="{:.4g}", padding=3)
     ax.margins(x=0.15)
     ax.set_yticks(range(len(terms)), map(literal, terms["term"]))

@@ -9,6 +9,7 @@ from typing import Any
 from fitfit_jax.data.visible import visible
 
 Draw = Callable[[], Any]
+WIDTH = 4.6  # inches, at which a plot's text can still be read on a phone
 
 # Text stays text, for the viewer's fonts to show any script. The salt keeps files reproducible.
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "fitfit", "savefig.bbox": "tight"}

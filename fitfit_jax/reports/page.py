@@ -8,10 +8,14 @@ from typing import Any
 
 import jinja2
 
+from fitfit_jax.abc.result import AbcResult
 from fitfit_jax.data.visible import visible
 from fitfit_jax.io.atomic import replacing
+from fitfit_jax.reports.abc import abc_sections
 from fitfit_jax.reports.figures import image_address
-from fitfit_jax.reports.sections import sections_of
+from fitfit_jax.reports.sections import data_section
+from fitfit_jax.reports.selection import selection_sections
+from fitfit_jax.selection.result import Selection
 
 
 def report(
@@ -20,6 +24,7 @@ def report(
     *,
     title: str = "Variable selection",
     notes: str | Iterable[str] = (),
+    accuracy: bool = True,
 ) -> Path:
     """Write a result as one HTML page that needs no other file and no network. Returns its path.
 
@@ -28,8 +33,22 @@ def report(
         path: The file to write. An earlier one stays whole until the page is complete.
         title: The heading.
         notes: Sentences on where the data came from.
+        accuracy: Whether to show a selection's `accuracy`, which takes time to measure.
     """
-    sections = sections_of(result, (notes,) if isinstance(notes, str) else tuple(notes))
+    if not isinstance(result, Selection | AbcResult):
+        raise TypeError(
+            "report takes the result of select or abc_forest and then a path, "
+            f"not a {type(result).__name__}."
+        )
+    is_selection = isinstance(result, Selection)
+    sections = [
+        *(
+            selection_sections(result, accuracy)
+            if isinstance(result, Selection)
+            else abc_sections(result)
+        ),
+        data_section(result.encoder, (notes,) if isinstance(notes, str) else tuple(notes)),
+    ]
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("fitfit_jax.reports", ""),
         autoescape=True,
@@ -42,6 +61,7 @@ def report(
         title=title,
         result=result,
         sections=sections,
+        is_selection=is_selection,
         image_address=image_address,
         version=importlib.metadata.version("fitfit-jax"),
     )

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fitfit_jax.data.response import encode_response
+from fitfit_jax.data.design import Design
+from fitfit_jax.data.response import Response, encode_response
 from fitfit_jax.likelihoods.continuous import num_codes
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.losses import Loss
@@ -91,3 +92,26 @@ def settled(result: Selection, training: Training) -> Selection:
     plan, loss = result.path.plan, result.path.loss
     posterior, _ = fit_first_stage(longer, training, plan, loss, checks_signal=False)
     return fit_the_fit(posterior, result.signal, plan, loss, result.rule, result.classes)
+
+
+def select_in_fold(
+    stage: FirstStage,
+    design: Design,
+    response: Response,
+    weights: np.ndarray,
+    plan: SearchPlan,
+    loss: Loss,
+    rule: SizeRule,
+    checks_signal: bool,
+    always_searches: bool = False,
+) -> tuple[Selection, int]:
+    """A selection on a fold's training rows, and the position of its choice on the path."""
+    training = Training.of(design, response, weights, stage)
+    posterior, signal = fit_first_stage(stage, training, plan, loss, checks_signal)
+    result = fit_the_fit(
+        posterior, None if always_searches else signal, plan, loss, rule, response.classes
+    )
+    if signal is not None and not signal.has_signal:
+        return result, 0
+    result = settled(result, training)
+    return result, result.position

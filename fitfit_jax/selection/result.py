@@ -1,6 +1,7 @@
 """What `select` returns."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,12 +10,12 @@ import pandas as pd
 from fitfit_jax.data.display import Displayed, as_text, rounded
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Outcome
-from fitfit_jax.likelihoods.normal import even_normals
 from fitfit_jax.models.bart.posterior import BartPosterior
-from fitfit_jax.models.diagnostics import MAX_POINTS, Diagnostics, sample_points
-from fitfit_jax.models.predictions import as_prediction, as_survival, check_survival, log_times
+from fitfit_jax.models.diagnostics import Diagnostics
+from fitfit_jax.models.predictions import as_prediction
 from fitfit_jax.models.protocol import Posterior
 from fitfit_jax.selection import wording
+from fitfit_jax.selection.explaining import Explaining
 from fitfit_jax.selection.loss.posterior import LossPosterior
 from fitfit_jax.selection.loss.rule import SHARE, SizeRule
 from fitfit_jax.selection.search.candidates import Names
@@ -22,6 +23,7 @@ from fitfit_jax.selection.search.fitted import FittedSurrogate
 from fitfit_jax.selection.search.path import SearchPath
 from fitfit_jax.selection.signal.check import SignalCheck
 from fitfit_jax.selection.substitutes import find_substitutes
+from fitfit_jax.selection.trial import Recorded, Trial
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +33,7 @@ _VERY_PROBABLE = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection(Displayed):
+class Selection(Explaining, Displayed):
     """The selected variables, and the evidence for them.
 
     `distances` is the loss posterior or, for a model with no draws, the losses against its fit.
@@ -53,6 +55,7 @@ class Selection(Displayed):
     num_merged: int = 0  # rows that only repeated an earlier one
     alternatives: tuple[Names, ...] | None = None
     reading: tuple[str, ...] = ()  # how y was read, in words
+    trial: Trial | None = None
 
     @property
     def selected(self) -> Names:
@@ -143,21 +146,19 @@ class Selection(Displayed):
         """
         return as_prediction(self.surrogate.predict(points), self, points, exposure)
 
-    def survival(self, points: Any, times: Any) -> pd.DataFrame:
-        """Rows x `times`: the probability of lasting beyond each, from the selected columns.
+    @cached_property
+    def accuracy(self) -> pd.DataFrame | None:
+        """How well the "selected" variables, "all" of them and "none" predict unseen rows.
 
-        Log times vary about the median by the first stage's errors, and by this subset's loss.
+        The first call repeats the whole method in folds, unless `held_out` rows were given. None
+        if there is no way to tell, as for a model that arrived fitted.
         """
-        check_survival(self.outcome)
-        if not isinstance(self.posterior, BartPosterior):
-            raise ValueError("survival needs errors, which only one of our forests has.")
-        noise = self.posterior.errors.noise(sample_points(self.path.points, MAX_POINTS))
-        between = self.posterior.clusters.sd.mean() if self.posterior.clusters else 0
-        sd = np.hypot(self.distances.values[:, self.position].mean(), between)
-        errors = np.sort(noise.ravel() + sd * even_normals(noise.size, seed=3))
-        gaps = log_times(times) - np.log(self.surrogate.predict(points))[:, None]
-        shares = 1 - np.searchsorted(errors - np.median(errors), gaps) / len(errors)
-        return as_survival(shares, points, times)
+        return None if self.trial is None else self.trial.scores(self)
+
+    def for_saving(self, accuracy: bool) -> "Selection":
+        """With its `accuracy` in place of the rows that it comes from, which no file may hold."""
+        scores = self.accuracy if accuracy or "accuracy" in vars(self) else None
+        return replace(self, trial=None if scores is None else Recorded.of(scores, self.rule))
 
     def choose(
         self,
@@ -190,7 +191,7 @@ class Selection(Displayed):
         return self.distances.plot(ax, excess=excess, **vars(self.rule))
 
     def paragraphs(self) -> list[str]:
-        return [self.answer]
+        return [self.answer, *wording.how_to_read(self)]
 
     def footnotes(self) -> list[str]:
         return [*(f"Warning: {text}" for text in self.warnings), *self.notes]

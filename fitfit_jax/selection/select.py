@@ -40,6 +40,7 @@ from fitfit_jax.selection.search.cross_fitting import Scoring
 from fitfit_jax.selection.search.plan import Method, SearchPlan
 from fitfit_jax.selection.search.sample import MAX_POINTS, encode_for
 from fitfit_jax.selection.signal.check import check_fitted_signal
+from fitfit_jax.selection.validation.accuracy import Folds, Unseen
 from fitfit_jax.surrogates.protocol import Surrogate
 
 _AS_CLASSES = (
@@ -93,7 +94,8 @@ def select(
             False takes every row as independent.
         at: The points at which predictions matter, if not the rows of `X` with their weights.
         at_weights: How much each of those points matters.
-        held_out: `(X, y)` that a fitted `model` has not seen, to check that it has a signal.
+        held_out: `(X, y)` that a fitted `model` has not seen, to check that it has a signal
+            and to measure `accuracy`.
         check_signal: Whether to select nothing when the first stage cannot predict new rows.
         tolerance: How much more than the best subset the selected one may lose, in the loss's
             units. By default, 5 % of what the best subset gains over a constant.
@@ -168,6 +170,10 @@ def select(
         )
     if response is not None:
         result = replace(result, reading=tuple(OUTCOMES[response.outcome].notes(response)))
+    if unseen is not None:
+        result = replace(result, trial=Unseen(*unseen))
+    elif training is not None and stage is not None:
+        result = replace(result, trial=Folds(training, stage))
     result = result.with_substitutes()
     for message in result.warnings:
         warnings.warn(message, SelectionWarning, stacklevel=2)

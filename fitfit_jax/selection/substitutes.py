@@ -10,6 +10,7 @@ from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.search.association import Associations
 from fitfit_jax.selection.search.candidates import Candidate, Names, variables_of
 from fitfit_jax.selection.search.cross_fitting import CrossFitter
+from fitfit_jax.selection.search.path import SearchPath
 
 _FIRST_TRIES = 2
 _LEFT_TO_GAIN = 0.2  # of the tolerance
@@ -30,7 +31,7 @@ def find_substitutes(
     position, means = loss.chosen(rule), loss.values.mean(axis=0)
     selected = path.subsets[position]
     members = [c for c in plan.candidates.open if c.variables[0] in selected]
-    fitter = CrossFitter(path.sample, plan.family, path.loss, plan.scoring, plan.seed, draws)
+    fitter = _fitter(path, draws)
 
     def swapped(old: Candidate, *new: Candidate) -> Names:
         kept = [each for c in members for each in (new if c == old else [c])]
@@ -61,6 +62,21 @@ def find_substitutes(
                 hopeful[old] = rest[old]
         untried, count = hopeful, 2 * count
     return {name: _best_first(each) for name, each in found.items()}, _best_first(alternatives)
+
+
+def losses_without(draws: Any, path: SearchPath, subset: Names) -> np.ndarray:
+    """Draws x variables: the loss of a subset less each of its variables in turn."""
+    if not subset:
+        return np.zeros((1, 0))
+    smaller = [tuple(name for name in subset if name != left_out) for left_out in subset]
+    return distances_on(
+        path, draws, _fitter(path, draws).cross_fit(smaller, like=subset), path.loss
+    )
+
+
+def _fitter(path: SearchPath, draws: Any) -> CrossFitter:
+    plan = path.plan
+    return CrossFitter(path.sample, plan.family, path.loss, plan.scoring, plan.seed, draws)
 
 
 def _next_in_line(loss: LossPosterior, allowance: float) -> set[str]:

@@ -27,22 +27,83 @@ def answer(result: "Selection") -> str:
     r2 = max(result.path.r2[result.position], 0)
     subject = "Together they reproduce" if selected[1:] else "It reproduces"
     noun = "variables" if total > 1 else "variable"
+    size = result.path.sizes[result.position]
+    grouped = f"A group counts as one, so that is a subset of size {size}. " * (
+        size < len(selected)
+    )
     return (
-        f"Selected {len(selected):,} of {total:,} {noun}: {_joined(selected)}. "
+        f"Selected {len(selected):,} of {total:,} {noun}: {_joined(selected)}. {grouped}"
         f"{subject} {100 * r2:.1f} % of the variation in the full model's predictions."
+    )
+
+
+def how_to_read(result: "Selection") -> Iterator[str]:
+    if len(result.path.subsets) == 1:
+        return
+    yield (
+        "The full model is the one that uses every variable. r2 is agreement with it, and not "
+        "accuracy: `accuracy` says how well y itself is predicted. "
+        + f"{loss_meaning(result)} {closeness(result)}"
+    )
+
+
+def loss_meaning(result: "Selection") -> str:
+    loss = result.path.loss
+    if loss.name == "kl":
+        return (
+            "KL (Kullback-Leibler divergence) is the information that a subset's predictions lose "
+            "against the full model: 0 is none, and a subset of no variables loses the most."
+        )
+    if not loss.is_built_in:
+        return f"The {loss.label} is your own measure of a subset's distance from the full model."
+    units = (
+        "on the log of the time"
+        if result.outcome == "survival"
+        else "in the units of the predictions"
+    )
+    name = "root mean square" if loss.name == "rmse" else "mean absolute"
+    return (
+        f"{loss.label} ({name} error) is a subset's typical distance from the full model, {units}."
+    )
+
+
+def closeness(result: "Selection") -> str:
+    tolerance = (
+        "The tolerance is how much more than the best subset one may lose, "
+        "and still count as close to it."
+    )
+    return (
+        tolerance + " P(close to best) is the probability that it does count so." * result.has_draws
     )
 
 
 def notes(result: "Selection") -> Iterator[str]:
     if len(result.path.subsets) > 1:
-        yield _rule(result)
+        yield rule(result)
+    for name, found in (result.substitutes or {}).items():
+        if found:
+            yield f"{_joined(found, 'or')} could replace {name} within the tolerance."
+    if result.outliers:
+        yield wild_rows(result.outliers)
+    yield from checks(result)
+    if result.diagnostics is not None and len(result.path.subsets) > 1:
+        yield f"Mixing of {result.diagnostics}."
+    yield from chains(result)
+
+
+def chains(result: "Selection") -> Iterator[str]:
+    if result.diagnostics is not None and len(result.path.subsets) > 1:
+        yield f"Monte Carlo error: {100 * result.diagnostics.mean_error:.1f} % of the fit's spread."
+        if len(choices := result.chain_choices) > 1:
+            agreeing = choices.count(result.selected)
+            yield f"Taken alone, {agreeing} of {len(choices)} chains select the same subset."
+
+
+def checks(result: "Selection") -> Iterator[str]:
     if result.alternatives:
         count = len(result.alternatives)
         others = f"{count:,} other subsets do" if count > 1 else "another subset does"
         yield f"The choice is a near tie: {others} about as well, and another seed may differ."
-    for name, found in (result.substitutes or {}).items():
-        if found:
-            yield f"{_joined(found, 'or')} could replace {name} within the tolerance."
     yield from _rows_and_errors(result)
     yield from result.reading
     if result.outcome == "binary" and result.classes is not None:
@@ -55,12 +116,6 @@ def notes(result: "Selection") -> Iterator[str]:
         yield "Signal: not checked. A model that arrives fitted needs held_out=(X, y) for that."
     elif result.signal.has_signal:
         yield f"Signal: {result.signal}."
-    if result.diagnostics is not None and len(result.path.subsets) > 1:
-        error = f"{100 * result.diagnostics.mean_error:.1f} %"
-        yield f"Monte Carlo error: {error} of the fit's spread. Mixing of {result.diagnostics}."
-    if len(choices := result.chain_choices) > 1 and len(result.path.subsets) > 1:
-        agreeing = choices.count(result.selected)
-        yield f"Taken alone, {agreeing} of {len(choices)} chains select the same subset."
     plan = result.path.plan
     if len(plan.rows) < plan.num_offered:
         yield f"The search used {len(plan.rows):,} of the {plan.num_offered:,} points."
@@ -89,8 +144,6 @@ def warnings(result: "Selection") -> Iterator[str]:
 
 
 def _rows_and_errors(result: "Selection") -> Iterator[str]:
-    if result.outliers:
-        yield wild_rows(result.outliers)
     if drivers := result.variance_drivers:
         yield f"The spread of y, though not its mean, depends on {_joined(drivers)}."
     if result.num_merged:
@@ -121,7 +174,7 @@ def _poor_fit_advice(path: "SearchPath") -> str:
     )
 
 
-def _rule(result: "Selection") -> str:
+def rule(result: "Selection") -> str:
     rule, loss, label = result.rule, result.distances, result.path.loss.label
     share = f" ({100 * rule.share:g} % of the gain over a constant)" * (rule.tolerance is None)
     close = f"within {_number(np.median(loss.allowance(rule)))} of the best one's{share}"
@@ -133,8 +186,9 @@ def _rule(result: "Selection") -> str:
     extra = [name for name in surer if name not in result.selected]
     return (
         f"With probability {result.probability:.2f}, this subset's {label} is {close}. "
-        f"Reaching {rule.level:g} would take {_joined(extra or surer)} too, for a gain that chance "
-        f"alone could give; choose(probability={rule.level:g}) does that."
+        f"It is selected all the same: reaching {rule.level:g} would take "
+        f"{_joined(extra or surer)} too, for a gain that chance alone could give; "
+        f"choose(probability={rule.level:g}) does that."
     )
 
 

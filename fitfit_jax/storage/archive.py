@@ -13,6 +13,7 @@ import numpy as np
 
 from fitfit_jax.data.table import quoted
 from fitfit_jax.io.atomic import replacing
+from fitfit_jax.selection.result import Selection
 from fitfit_jax.storage.codec import Packer, unpack
 from fitfit_jax.storage.migrations import FORMAT_VERSION
 from fitfit_jax.storage.schema import kind_of
@@ -24,17 +25,22 @@ _SIGNS_OF_DAMAGE = (
 )  # fmt: skip
 
 
-def save(result: Any, path: str | os.PathLike[str]) -> None:
+def save(result: Any, path: str | os.PathLike[str], *, accuracy: bool = True) -> None:
     """Write a posterior, a selection or any other result, with its settings and seed.
 
     An earlier file at `path` stays whole until the new one is complete. Users' own functions and
     outside models are not stored: a warning names them, and using them after `load` is an error.
+
+    A selection's `accuracy` needs y, which is not stored, so it is measured first. Pass
+    `accuracy=False` to skip that work.
     """
     if (kind := kind_of(result)) is None:
         raise TypeError(
             f"save takes a result and then a path, not a {type(result).__name__}. Of an "
             "estimator, save its posterior_ or result_."
         )
+    if isinstance(result, Selection):
+        result = result.for_saving(accuracy)
     packer = Packer()
     root = packer.pack(result)
     if packer.unsaved:

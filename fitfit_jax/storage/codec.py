@@ -1,7 +1,7 @@
 """Results as JSON and arrays. Reading them back can build only the library's own records."""
 
 import dataclasses
-from typing import Any, NoReturn
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from fitfit_jax.data.design import Design
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.runtime.unsaved import Unsaved
 from fitfit_jax.storage.migrations import Record, migrated
 from fitfit_jax.storage.schema import attributes, class_of, kind_of
 
@@ -19,22 +20,6 @@ _FUNCTIONS = {"table": Design.to_table, **OUTCOMES["binary"].losses} | {
     for name, function in kind.losses.items()
 }
 _SEQUENCES: dict[str, type] = {"tuple": tuple, "list": list, "frozenset": frozenset}
-
-
-@dataclasses.dataclass(frozen=True)
-class Unsaved:
-    """Stands in for a user's function or model, which only pickle could store."""
-
-    description: str
-
-    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise ValueError(self._explanation())
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(name if name.startswith("_") else self._explanation())
-
-    def _explanation(self) -> str:
-        return f"{self.description} is outside code, so it was not saved. Fit again to use it."
 
 
 class Packer:

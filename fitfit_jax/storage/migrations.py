@@ -48,9 +48,10 @@ _NEW_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "xbart": {"likelihood": None, "pool_factors": False},
 }
 _NEW_IN_VERSION_3: dict[str, dict[str, Any]] = {
+    "fitted-surrogate": {"sample": None},
     "random-effects": {"classes": None},
     "response": {"exposure": None, "event": None, "notes": ()},
-    "selection": {"reading": ()},
+    "selection": {"reading": (), "trial": None},
     "variable": {"is_ordered": False},
 }
 

@@ -164,6 +164,50 @@ def test_it_is_saved_whole_plotted_and_reported(case, result, tmp_path):
     assert result.reading[-1][-20:-3].replace("'", "&#39;") in (tmp_path / "page.html").read_text()
 
 
+def test_effects_rise_with_x1_and_fall_with_x2(case, result):
+    for table in (result.effects(), result.posterior.effects(case.X, ["x1", "x2"])):
+        assert table["mean"].between(table["lower"], table["upper"]).mean() > 0.95
+        if "class" in table:
+            totals = table.groupby(["variable", "value"])["mean"].sum()
+            assert_allclose(totals, 0, atol=1e-5)
+            moves = table.groupby(["class", "variable"])["mean"].agg(
+                lambda m: m.iloc[-1] - m.iloc[0]
+            )
+            moves = moves[moves.abs().idxmax()[0]]
+            assert moves["x1"] * moves["x2"] < -0.1
+        else:
+            trends = table.groupby("variable")["mean"].agg(lambda m: np.mean(np.diff(m) > 0))
+            assert trends["x1"] > 0.8 > 0.2 > trends["x2"]
+    assert (result.importance()["lower"] > 0).all()
+    assert set(result.posterior.importance(case.X).index[:2]) == TRUTH
+    assert result.interactions()["mean"].item() < 0.3
+    assert result.plot_effects().size == 2
+    assert result.plot_interaction("x1", "x2").collections
+
+
+def test_limits_from_the_subset_hold_the_truth(case, result):
+    new = case.new[["x1", "x2"]]
+    band, f = result.interval(new), case.new_f.ravel()
+    assert np.mean((band["lower"] <= f) & (f <= band["upper"])) > 0.8
+    if result.classes:
+        with pytest.raises(ValueError, match="none for classes"):
+            result.interval(new, predictive=True)
+        return
+    limits = result.interval(new, 0.8, predictive=True)
+    if result.outcome == "count":
+        y = np.asarray(case.new_y)
+        assert np.mean((limits["lower"] < y) & (y < limits["upper"])) < 0.8
+        assert np.mean((limits["lower"] <= y) & (y <= limits["upper"])) > 0.8
+    else:
+        chances = [result.survival(new[:1], [limits[end].iloc[0]]) for end in ("lower", "upper")]
+        assert_allclose(np.ravel(chances), [0.9, 0.1], atol=0.01)
+
+
+def test_accuracy_puts_the_subset_beside_all_and_far_from_none(result):
+    selected, every, none = result.accuracy.iloc[:, 0]
+    assert abs(selected - every) < 0.2 * (none - every)
+
+
 def test_arviz_gets_the_log_likelihood(case, result):
     exported = result.posterior.to_arviz(case.new[:3], observed=(case.X, case.y))
     values = np.asarray(exported.log_likelihood["y"])
@@ -214,13 +258,20 @@ def test_the_command_line_selects_and_predicts(case, result, fitfit):
         "survival": ["--event", "status"],
     }.get(result.outcome, [])
     told = json.loads(
-        fitfit("select", "t.csv", "--target", "y", "--json", "--save", "m", *options).out
+        fitfit(
+            "select", "t.csv", "--target", "y", "--json", "--save", "m", "--no-accuracy", *options
+        ).out
     )
     assert (set(told["selected"]), told["data"]["outcome"]) == (TRUTH, result.outcome)
     case.new.to_csv("new.csv", index=False)
     fitfit("predict", "m", "new.csv", "--output", "p.csv")
     written = pd.read_csv("p.csv").drop(columns="row").squeeze(axis=1)
     assert case.share_explained(written, result.outcome) > 0.9
+    fitfit("predict", "m", "new.csv", "--interval", "0.9", "--output", "p.csv")
+    limits = pd.read_csv("p.csv")
+    lower, upper = (limits.filter(like=end).to_numpy() for end in ("lower", "upper"))
+    assert lower.shape == (N, written.size // N)
+    assert np.mean((lower <= (f := written.to_numpy().reshape(N, -1))) & (f <= upper)) > 0.9
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import fitfit_jax as ff
 from fitfit_jax.data.folds import assign_folds
-from fitfit_jax.selection.search.sample import sample_rows
+from fitfit_jax.data.sampling import sample_rows
 
 METHODS = ["auto", "forward", "backward", "exhaustive"]
 

@@ -3,16 +3,15 @@
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fitfit_jax.data.variable import Variable
+from fitfit_jax.effects.shuffling import donors_of, knowing_only
 from fitfit_jax.losses import Loss
 from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.selection.loss.rule import chance_gain
-from fitfit_jax.selection.search.candidates import Names
 from fitfit_jax.selection.search.path import SearchPath
 
 _ENOUGH_DRAWS, _NUM_SHUFFLES = 125, 4
@@ -59,14 +58,8 @@ def _flukes(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray) -> n
     if not isinstance(posterior, BartPosterior):
         return np.zeros(len(fits))
     points, shares, few = path.points, path.sample.shares, posterior.thinned(_ENOUGH_DRAWS)
-    donors = np.random.default_rng(0).choice(len(points), (_NUM_SHUFFLES, len(points)), p=shares)
-
-    def shuffled_fit(subset: Names, rows: np.ndarray) -> np.ndarray:
-        values = np.where(np.isin(points.names, subset), points.values, points.take(rows).values)
-        return np.asarray(few.predict(replace(points, values=values)))
-
-    whole = np.asarray(few.predict(points))
-    averaged = (np.mean([shuffled_fit(s, rows) for rows in donors], 0) for s in path.subsets[:-1])
+    donors, whole = donors_of(shares, _NUM_SHUFFLES), np.asarray(few.predict(points))
+    averaged = (knowing_only(few.predict, points, subset, donors) for subset in path.subsets[:-1])
     moves = [loss(whole, fit) @ shares for fit in averaged]
     losses = np.asarray(loss(path.target, fits)) @ shares
     floors = np.maximum.accumulate([0, *(losses[:-1] - moves)])

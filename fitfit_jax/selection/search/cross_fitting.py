@@ -127,6 +127,7 @@ class CrossFitter:
                 *self._columns.map(subset),
                 self._offset if subset else self.constant,
                 self.sample.outcome,
+                self.sample,
             )
             for subset in subsets
         ]

@@ -12,11 +12,15 @@ from jaxtyping import Array, Float
 from fitfit_jax.data.columns import ColumnMap
 from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Outcome
+from fitfit_jax.effects.curves import effect_table
+from fitfit_jax.effects.function import Function
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.losses import Loss
+from fitfit_jax.plots.effects import plot_effects
 from fitfit_jax.plots.surrogates import plot_curves, plot_terms, plot_tree
 from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.compilation import compiled
+from fitfit_jax.selection.search.sample import Sample
 from fitfit_jax.surrogates.outputs import fit_outputs, is_traceable, one_output, predict_outputs
 from fitfit_jax.surrogates.protocol import Surrogate
 
@@ -39,6 +43,7 @@ class FittedSurrogate:
     width: int
     offset: Any
     outcome: Outcome
+    sample: Sample | None = None  # the points that it was fitted to
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -85,25 +90,40 @@ class FittedSurrogate:
 
     def table(self, of_class: int = 0) -> pd.DataFrame:
         """What the family has learned: a tree's nodes, additive curves, or linear coefficients.
+        Other families give their effect curves, as in `Selection.effects` but with no bands.
 
-        They are of the log of a rate or a time. Of ordered classes they are of the mean rank,
-        and of unordered ones, of that in the position `of_class` against the rest.
+        The first three are of the log of a rate or a time. Of ordered classes they are of the
+        mean rank, and of unordered ones, of that in the position `of_class` against the rest.
         """
-        if not (self.variables and hasattr(self.family, "table")):
-            raise TypeError(
-                "Only a BigTree, Additive or Linear surrogate with variables has a table or a plot."
-            )
+        if not self.variables:
+            raise TypeError("A surrogate with no variables has no table or plot.")
+        if not hasattr(self.family, "table"):
+            return self._effects()
         own = one_output(self.outcome, self.parameters, of_class)
         return self.family.table(own, self.columns, float(np.mean(self.offset)))
 
     def plot(self, ax: Any = None, *, of_class: int = 0, **options: Any) -> Any:
-        """Draw a tree or linear coefficients on axes, or additive curves on one for each variable.
+        """Draw a tree or linear coefficients on axes, or curves on one for each variable.
 
         A tree takes `max_depth`, the number of splits to show.
         """
         table = self.table(of_class)
+        if not hasattr(self.family, "table"):
+            return plot_effects(table, f"change in the {OUTCOMES[self.outcome].quantity}", ax)
+        if "effect" in table:
+            options["ordered"] = [v.name for v in self.encoder.variables if v.is_ordered]
         plot = plot_tree if "left" in table else plot_curves if "effect" in table else plot_terms
         return plot(table, ax, **options)
+
+    def _effects(self) -> pd.DataFrame:
+        if self.sample is None:
+            raise TypeError("This surrogate was saved without its points: use `result.effects()`.")
+        points, shares = self.encoder.encode(self.sample.design), self.sample.shares
+        classes = tuple(range(np.size(self.offset))) if np.ndim(self.offset) else None
+        function = Function(
+            lambda at: self.predict(at)[None], 1, points, shares, OUTCOMES[self.outcome], classes
+        )
+        return effect_table(function, None, "accumulated", 0.95)
 
 
 def fit_and_predict(family: Surrogate, loss: Loss, *arrays: Any) -> tuple[Any, Any]:

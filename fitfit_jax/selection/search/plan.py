@@ -1,7 +1,7 @@
 """A search's options, checked before any slow work starts."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from fitfit_jax.data.checks import check_choice, check_count
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Outcome
+from fitfit_jax.data.sampling import sample_rows
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.adapters.external import checked_values
 from fitfit_jax.selection.search.candidates import Candidates, Costs, Groups
 from fitfit_jax.selection.search.cross_fitting import Scoring
-from fitfit_jax.selection.search.sample import MAX_POINTS, Sample, sample_rows
+from fitfit_jax.selection.search.sample import MAX_POINTS, Sample
 from fitfit_jax.selection.search.strategies import check_feasible, count_subsets
 from fitfit_jax.surrogates.protocol import Surrogate
 from fitfit_jax.surrogates.soft.family import SoftTrees
@@ -69,6 +70,14 @@ class SearchPlan:
         )
         check_feasible(method, len(candidates.open), len(candidates.kept), plan.most_added)
         return plan
+
+    def at(self, offered: Design, weights: np.ndarray) -> "SearchPlan":
+        """The same search at other points. It samples them if they are many, or its own were."""
+        most = len(self.rows) if len(self.rows) < self.num_offered else MAX_POINTS
+        rows, shares = sample_rows(weights, most, self.seed)
+        return replace(
+            self, points=offered.take(rows), rows=rows, shares=shares, num_offered=len(offered)
+        )
 
     @property
     def most_added(self) -> int:

@@ -21,7 +21,7 @@ from fitfit_jax.plots.held_out import plot_frequencies, plot_held_out_losses
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.loss.rule import SizeRule
-from fitfit_jax.selection.pipeline import fit_first_stage, fit_the_fit, settled
+from fitfit_jax.selection.pipeline import select_in_fold
 from fitfit_jax.selection.search.candidates import Names, named_variables
 from fitfit_jax.selection.search.plan import SearchPlan
 from fitfit_jax.selection.signal.check import sized
@@ -197,12 +197,11 @@ def _run_fold(
     points, y = design.take(test), response.take(test)
     design, response, weights = design.take(train), response.take(train), weights[train]
     plan = SearchPlan.of(design, response.in_population(weights), **search_options)
-    training = Training.of(design, response, weights, stage)
-    posterior, signal = fit_first_stage(stage, training, plan, loss, checks_signal)
-    result = fit_the_fit(posterior, None, plan, loss, rule, response.classes)
-    if has_signal := signal is None or signal.has_signal:
-        result = settled(result, training)
-    path, chosen = result.path, result.position if has_signal else 0
+    own = design, response, weights
+    result, chosen = select_in_fold(
+        stage, *own, plan, loss, rule, checks_signal, always_searches=True
+    )
+    path = result.path
 
     refitted: Any = ()
     if refits:

@@ -1,0 +1,1 @@
+"""What each variable does in a function, which act together, and how much each matters."""

@@ -1,0 +1,135 @@
+"""What the page says about a selection, for a reader who has nothing else."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from fitfit_jax.data.display import as_text, wild_rows
+from fitfit_jax.models.bart.posterior import BartPosterior
+from fitfit_jax.plots.axes import axes_or_new
+from fitfit_jax.reports.effects import effect_sections
+from fitfit_jax.reports.figures import WIDTH
+from fitfit_jax.reports.sections import Plot, Section, Table
+from fitfit_jax.selection import wording
+from fitfit_jax.selection.result import Selection
+from fitfit_jax.selection.settling import why_unsettled
+
+# Each score's heading and meaning.
+_SCORES = {
+    "rmse": ("RMSE", "(root mean square error) is the typical miss, in the outcome's units."),
+    "mae": ("Mean miss", "is the average size of a miss, in which large ones count for less."),
+    "log_loss": ("Log loss", "is the surprise at the true class: 0 is sure and right."),
+    "accuracy": ("Share right", "is how often the likeliest class was the true one."),
+    "auc": ("AUC", "is how often a pair of unlike rows is put in the right order: 0.5 is chance."),
+    "deviance": ("Deviance", "measures the misfit: lower is better."),
+    "concordance": (
+        "Concordance",
+        "is how often two times are put in the right order: 0.5 is chance.",
+    ),
+    "r2": ("Explained", "is the share of the error with no variables that is removed: 1 is all."),
+}
+_MODELS = ["the selected ones", "all of them", "none"]
+
+
+def selection_sections(result: Selection, accuracy: bool) -> Iterator[Section]:
+    if accuracy:
+        yield _accuracy(result.accuracy)
+    if result.selected:
+        yield from effect_sections(result)
+    if result.substitutes:
+        yield _substitutes(result.substitutes)
+    if isinstance(result.posterior, BartPosterior) and result.outcome == "continuous":
+        yield from _wild_rows(result)
+    if result.diagnostics is not None:
+        yield _chains(result)
+    if len(result.path.subsets) > 1:
+        yield _losses(result)
+    yield Section("Checks and notes", tuple(wording.checks(result)))
+    stage = getattr(result.posterior, "settings", None) or type(result.posterior).__name__
+    yield Section("Settings", (f"Full model: {stage}.", *result.path.paragraphs()))
+
+
+def _accuracy(scores: pd.DataFrame | None) -> Section:
+    heading = "How well it predicts"
+    if scores is None:
+        return Section(heading, ("This was not measured: no rows were held out.",))
+    cells = as_text(scores).rename(columns=lambda name: _SCORES[name][0])
+    cells.insert(0, "Variables used", _MODELS)
+    meanings = " ".join(" ".join(_SCORES[str(name)]) for name in scores)
+    return Section(
+        heading, (scores.attrs["note"], meanings), (), Table(cells, ("Variables used",), (0,))
+    )
+
+
+def _substitutes(substitutes: dict[str, tuple[str, ...]]) -> Section:
+    rows = [((name,), others or "none found") for name, others in substitutes.items()]
+    cells = pd.DataFrame(rows, columns=["Selected", "Could be replaced by"])
+    meaning = (
+        "A substitute can take a selected variable's place and predict about as well, so these "
+        "data cannot say which of the two matters."
+    )
+    if not any(substitutes.values()):
+        return Section(
+            "Substitutes",
+            ("No other variable could take a selected one's place and predict about as well.",),
+        )
+    return Section("Substitutes", (meaning,), table=Table(cells, tuple(cells.columns)))
+
+
+def _wild_rows(result: Selection) -> Iterator[Section]:
+    meaning = "A row is wild if its outcome, y, is so far off that it is probably a slip or a code."
+    if result.outliers:
+        yield Section("Wild rows", (meaning, wild_rows(result.outliers)))
+    else:
+        yield Section("Wild rows", (f"{meaning} No row was set aside as wild.",))
+
+
+def _chains(result: Selection) -> Section:
+    posterior: Any = result.posterior
+    diagnostics: Any = result.diagnostics
+    verdict = "Yes: longer runs are unlikely to change the answer."
+    if reason := why_unsettled(result):
+        verdict = f"Not fully. {reason} Longer runs may change the answer."
+    elif len(result.path.subsets) == 1:
+        verdict = "No search was made, so the answer does not rest on them."
+    meaning = (
+        "The full model was fitted by random simulation, in separate runs called chains. Monte "
+        "Carlo error is the part of the fit that is due to that randomness. R-hat compares the "
+        "chains, and is near 1 when they agree. Effective draws are the number of independent "
+        "tries that they are worth. In the table, f is the prediction at a row, and "
+        "sigma is the size of the noise."
+    )
+    figures = diagnostics.table()
+    cells = pd.DataFrame(
+        {
+            "Quantity": figures.index,
+            "R-hat": figures["rhat"].map("{:.2f}".format),
+            "Effective draws": figures["ess"].map("{:,.0f}".format),
+        }
+    )
+    has_trace = diagnostics.sigma_rhat is not None and hasattr(posterior, "plot_sigma")
+    caption = (
+        "Sigma in each chain. After the warm-up, which is not used, the chains should overlap."
+    )
+    trace = Plot(lambda: posterior.plot_sigma(axes_or_new(None, (WIDTH, 2.6))), caption)
+    paragraphs = (verdict, meaning, *filter(None, [" ".join(wording.chains(result))]))
+    return Section(
+        "Can the chains be trusted?", paragraphs, (trace,) * has_trace, Table(cells, ("Quantity",))
+    )
+
+
+def _losses(result: Selection) -> Section:
+    caption = "What each subset loses against the full model: lower is better."
+    reading = (
+        "The search tried larger and larger subsets of the variables. Each row is one, shown by "
+        "its change from the row above. r2 is the share of the variation in the full model's "
+        f"predictions that it reproduces, which is not its accuracy. {wording.loss_meaning(result)}"
+    )
+    cells = result.readable_table().drop(columns="", errors="ignore")
+    return Section(
+        "In detail: what each subset loses",
+        (reading, wording.closeness(result), wording.rule(result)),
+        (Plot(lambda: result.plot(axes_or_new(None, (WIDTH, 4.2))), caption),),
+        Table(cells, ("change",), (result.position,)),
+    )
