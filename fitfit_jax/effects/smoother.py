@@ -70,7 +70,7 @@ class Smoother:
 
         kept = sizes / (sizes + _RIDGES[:, None])
         left = np.sum(targets**2) - kept * (2 - kept) @ (np.sum(products**2, axis=1) / sizes)
-        freedom = 1 - kept.sum(axis=1) * (shares @ shares)
+        freedom = 1 - kept.sum(axis=1) / len(shares)
         ridge = _RIDGES[np.argmin(np.where(freedom > 0.2, left / freedom.clip(0.2) ** 2, np.inf))]
         coefficients = axes @ (products / (sizes + ridge)[:, None])
         coefficients[0] += centre

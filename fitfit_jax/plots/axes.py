@@ -46,7 +46,8 @@ def wrapped(text: object, width: int, most_lines: int = 3) -> str:
     line, room = visible(" ".join(str(text).split())), width * most_lines
     lines = textwrap.wrap(line[:room], width) or [""]
     if len(line) > room or len(lines) > most_lines:
-        lines = [*lines[: most_lines - 1], "…" + line[1 - width :]]
+        start = line[: width // 2] * (most_lines == 1)
+        lines = [*lines[: most_lines - 1], f"{start}…{line[len(start) + 1 - width :]}"]
     return "\n".join(lines).replace("$", r"\$")
 
 

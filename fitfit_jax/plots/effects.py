@@ -11,7 +11,7 @@ from fitfit_jax.plots.axes import PANELS_A_ROW, axes_or_new, panels, wrapped
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_LEVELS = 14
+MOST_LEVELS = 12
 _FEW_VALUES = 8
 
 
@@ -89,8 +89,10 @@ def plot_surface(table: pd.DataFrame, label: str, ax: "Axes | None" = None) -> "
     ax.set_facecolor("0.8")
     ax.figure.colorbar(mesh, ax=ax, label=wrapped(label, 36))
     for axis, values in ((ax.xaxis, table.index), (ax.yaxis, table.columns)):
-        shown = slice(None, None, -(-len(values) // _MOST_LEVELS))
-        axis.set_ticks((np.arange(len(values)) + 0.5)[shown], list(map(_short, values))[shown])
+        shown = slice(None, None, -(-len(values) // MOST_LEVELS))
+        axis.set_ticks(
+            (np.arange(len(values)) + 0.5)[shown], [_short(v, len(values)) for v in values[shown]]
+        )
         axis.set_label_text(wrapped(values.name, 32))
     ax.tick_params(axis="x", labelrotation=90)
     return ax
@@ -109,18 +111,15 @@ def _plot_lines(
             beyond = x.max() + (x.max() - x.min()) * (0.14 + 0.02 * index)
             _plot_points(ax, [beyond], gap, colour)
             if not index:
-                ax.annotate(
+                ax.text(
+                    beyond,
+                    1.01,
                     "missing",
-                    (beyond, 0),
-                    xycoords=("data", "axes fraction"),
-                    xytext=(0, 3),
-                    textcoords="offset points",
-                    ha="right",
+                    transform=ax.get_xaxis_transform(),
+                    ha="center",
                     va="bottom",
-                    rotation=90,
                     color="0.35",
                 )
-    ax.plot(x, np.zeros(len(x)), "|", color="0.35", transform=ax.get_xaxis_transform())
     if x.dtype.kind == "M":
         from matplotlib import dates
 
@@ -132,11 +131,11 @@ def _plot_lines(
 
 def _plot_levels(ax: "Axes", parts: list[pd.DataFrame]) -> None:
     count = len(parts[0])
-    shown = np.unique(np.linspace(0, count - 1, min(count, _MOST_LEVELS)).round().astype(int))
+    shown = np.unique(np.linspace(0, count - 1, min(count, MOST_LEVELS)).round().astype(int))
     for index, part in enumerate(parts):
         dodge = 0.6 * (index - (len(parts) - 1) / 2) / len(parts)
         _plot_points(ax, np.arange(count) + dodge, part, f"C{index}", 4 if count < 40 else 1.5)
-    names = [_short(value) for value in parts[0]["value"].iloc[shown]]
+    names = [_short(value, len(shown)) for value in parts[0]["value"].iloc[shown]]
     ax.set_xticks(shown, names, rotation=90 * (max(map(len, names)) * len(names) > 26))
     ax.set_xlim(-0.6, count - 0.4)
 
@@ -150,9 +149,10 @@ def _is_on_a_line(value: Any) -> bool:
     return isinstance(value, float | pd.Timestamp | pd.Timedelta)
 
 
-def _short(value: Any) -> str:
+def _short(value: Any, count: int) -> str:
+    """A label for one of so many ticks."""
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d}"
     if isinstance(value, float):
         return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
-    return wrapped(value, 16, 2)
+    return wrapped(value, 16, 2) if count <= 5 else wrapped(value, 20, 1)

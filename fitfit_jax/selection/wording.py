@@ -27,7 +27,7 @@ def answer(result: "Selection") -> str:
     r2 = max(result.path.r2[result.position], 0)
     subject = "Together they reproduce" if selected[1:] else "It reproduces"
     noun = "variables" if total > 1 else "variable"
-    size = result.path.sizes[result.position]
+    size = int(result.path.sizes[result.position])
     grouped = f"A group counts as one, so that is a subset of size {size}. " * (
         size < len(selected)
     )
@@ -51,8 +51,8 @@ def loss_meaning(result: "Selection") -> str:
     loss = result.path.loss
     if loss.name == "kl":
         return (
-            "KL (Kullback-Leibler divergence) is the information that a subset's predictions lose "
-            "against the full model: 0 is none, and a subset of no variables loses the most."
+            "KL (Kullback-Leibler divergence) measures the information that a subset's predictions "
+            "lose against the full model: 0 is none, and a subset of no variables loses the most."
         )
     if not loss.is_built_in:
         return f"The {loss.label} is your own measure of a subset's distance from the full model."
@@ -80,6 +80,7 @@ def closeness(result: "Selection") -> str:
 def notes(result: "Selection") -> Iterator[str]:
     if len(result.path.subsets) > 1:
         yield rule(result)
+    yield from ties(result)
     for name, found in (result.substitutes or {}).items():
         if found:
             yield f"{_joined(found, 'or')} could replace {name} within the tolerance."
@@ -91,6 +92,13 @@ def notes(result: "Selection") -> Iterator[str]:
     yield from chains(result)
 
 
+def ties(result: "Selection") -> Iterator[str]:
+    if result.alternatives:
+        count = len(result.alternatives)
+        others = f"{count:,} other subsets do" if count > 1 else "another subset does"
+        yield f"The choice is a near tie: {others} about as well, and another seed may differ."
+
+
 def chains(result: "Selection") -> Iterator[str]:
     if result.diagnostics is not None and len(result.path.subsets) > 1:
         yield f"Monte Carlo error: {100 * result.diagnostics.mean_error:.1f} % of the fit's spread."
@@ -100,10 +108,6 @@ def chains(result: "Selection") -> Iterator[str]:
 
 
 def checks(result: "Selection") -> Iterator[str]:
-    if result.alternatives:
-        count = len(result.alternatives)
-        others = f"{count:,} other subsets do" if count > 1 else "another subset does"
-        yield f"The choice is a near tie: {others} about as well, and another seed may differ."
     yield from _rows_and_errors(result)
     yield from result.reading
     if result.outcome == "binary" and result.classes is not None:

@@ -63,9 +63,9 @@ def test_partial_dependence_is_that_of_scikit_learn():
 def test_a_product_of_correlated_variables_accumulates_to_its_closed_form():
     """The local slope in a is E[b | a] = 0.9 a. Partial dependence is level."""
     function = known(lambda t: t.a * t.b, neighbours(5000))
-    found = curve(function, "a").iloc[1:-1]
+    found = curve(function, "a").loc[-2:2]  # beyond that, a step has few points
     assert np.std(found - 0.45 * found.index**2) < 0.02
-    assert np.ptp(curve(function, "a", "partial").iloc[1:-1]) < 0.2
+    assert np.ptp(curve(function, "a", "partial").loc[-2:2]) < 0.2
 
 
 def test_accumulated_effects_stay_where_the_data_are():
