@@ -62,7 +62,7 @@ def selection_sections(result: Selection, accuracy: bool) -> Iterator[Section]:
 def _accuracy(scores: pd.DataFrame | None) -> Section:
     heading = "How well it predicts"
     if scores is None:
-        return Section(heading, ("This was not measured: no rows were held out.",))
+        return Section(heading, ("This was not measured.",))
     cells = as_text(scores).rename(columns=lambda name: _SCORES[name][0])
     cells.insert(0, "Variables used", _MODELS)
     meanings = " ".join(" ".join(_SCORES[str(name)]) for name in scores)

@@ -68,6 +68,38 @@ def test_select_prints_the_reading_and_the_answer_and_writes_each_file(fitfit, t
     assert pd.read_csv("o.csv").variables[2] == "'=1+1, code"
 
 
+def test_effects_come_as_the_same_tables_in_json_and_csv(fitfit, table):
+    day = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(300) * 7 % 100, "D")
+    table.assign(day=day, y=table.y + day.dayofyear / 30).to_csv("t.csv", index=False)
+    told = json.loads(fitfit(*SELECT, "--json", "--tables", "out", "--save", "m").out)
+    result = ff.load("m")
+    for name, expected in {**result.effect_tables(), "accuracy": result.accuracy}.items():
+        numbers = expected.select_dtypes("float")
+        for found in (pd.DataFrame(told[name]), pd.read_csv(f"out/{name}.csv")):
+            assert_allclose(found[list(numbers)], numbers, rtol=1e-5, atol=1e-9)
+    written = pd.read_csv("out/effects.csv", dtype=str).groupby("variable")["value"]
+    assert set(written.groups) == {"'=1+1", "code", "day"}
+    assert set(written.get_group("code")) == {"01", "02", "x"}
+    assert written.get_group("day").iloc[0].startswith("2024-01-01")
+    assert "accuracy" not in json.loads(fitfit(*SELECT, "--json").out)
+    assert "The rows were split" in fitfit(*SELECT, "--accuracy").out
+
+    Path("out/effects.csv").write_text(text := Path("t.csv").read_text())
+    assert "is an input" in fitfit("select", "out/effects.csv", *SELECT[2:], "--tables", "out").err
+    assert Path("out/effects.csv").read_text() == text
+
+
+def test_predict_gives_limits_of_a_new_outcome_or_of_the_mean(fitfit, table):
+    fitfit(*SELECT, "--save", "m", "--no-accuracy")
+    for flags, predictive in [((), True), (("--of-mean",), False)]:
+        shown = pd.read_csv(
+            io.StringIO(fitfit("predict", "m", "t.csv", "--interval", 0.8, *flags).out)
+        )
+        expected = ff.load("m").interval(table, 0.8, predictive=predictive)
+        assert_allclose(shown[["prediction", "lower", "upper"]], expected, rtol=1e-5)
+    assert "level" in fitfit("predict", "m", "t.csv", "--interval", 90).err
+
+
 def test_options_change_the_selection(fitfit, table):
     assert selected(fitfit(*SELECT, "--json", "--keep", "noise")) == {"=1+1", "code", "noise"}
     assert selected(fitfit(*SELECT, "--json", "--drop", "=1+1")) == {"code"}

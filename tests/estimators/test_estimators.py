@@ -100,9 +100,9 @@ def test_a_selector_has_its_functions_defaults(estimator, function):
 
 def test_importances_follow_the_columns_of_x(cars):
     model = ff.BartRegressor(**SHORT).fit(*cars)
-    splits = model.posterior_.split_counts.sum(axis=(0, 1))
+    rises = model.posterior_.importance(cars[0])["mean"][list(model.posterior_.encoder.names)]
     # The first column labels the rows, so the forest never saw it.
-    assert model.feature_importances_ == pytest.approx([0, *splits / splits.sum()])
+    assert model.feature_importances_ == pytest.approx([0, *rises / rises.sum()])
 
 
 @pytest.mark.parametrize("labels", [("no", "yes"), ("9", "10"), (2, 1), (True, False)])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from sklearn.linear_model import Ridge
 
 import fitfit_jax as ff
 
@@ -66,7 +67,8 @@ def test_names_stay_text_in_the_page_and_its_plots(kind, request, tmp_path):
     kinds, images = zip(*(source.split(",") for source in page.sources), strict=True)
     assert set(kinds) == {"data:image/svg+xml;base64"}
     plots = [ElementTree.fromstring(base64.b64decode(image)) for image in images]
-    assert all(name in "".join(plots[0].itertext()) for name in ("<b>x", "$a_b$", "搬街"))
+    texts = ["".join(plot.itertext()) for plot in plots]
+    assert any(all(name in text for name in ("<b>x", "$a_b$", "搬街")) for text in texts)
     assert pyplot.get_fignums() == figures
 
 
@@ -78,7 +80,17 @@ def test_the_page_has_the_answer_and_its_evidence(selection, tmp_path):
     assert f"{selection.path.r2[selection.position]:.4f}" in page.texts
     assert f"{selection.diagnostics.sigma_rhat:.2f}" in page.texts
     assert "left out: a row label (different text in every row)" in page.texts
-    assert page.tags.count(("tr", {"class": "marked"})) == 1
+    assert page.tags.count(("tr", {"class": "marked"})) == 2
+    assert f"{selection.accuracy['r2']['selected']:.4f}" in page.texts
+    headings = [
+        "How well it predicts",
+        "What each variable does",
+        "Substitutes",
+        "Wild rows",
+        "Can the chains be trusted?",
+        "In detail: what each subset loses",
+    ]
+    assert [text for text in page.texts if text in headings] == headings
 
 
 def test_an_abc_page_has_the_probabilities_or_says_why_not(abc, tmp_path):
@@ -107,3 +119,14 @@ def test_anything_else_is_refused(selection, tmp_path):
     with pytest.raises(TypeError, match="not a BartPosterior"):
         ff.report(selection.posterior, tmp_path / "a.html")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_result_saved_without_its_outside_code_has_a_page(table, tmp_path):
+    X, y = table[0].iloc[:, :8], table[1]
+    for options in ({"surrogate": Ridge()}, {"loss": lambda a, b: abs(a - b)}, {"model": Ridge()}):
+        result = ff.select(X, y, **{"model": SHORT, "surrogate": ff.Linear(), **options})
+        with pytest.warns(UserWarning, match="outside code"):
+            ff.save(result, tmp_path / "a.fitfit", accuracy=False)
+        page = Page(ff.report(ff.load(tmp_path / "a.fitfit"), tmp_path / "a.html"))
+        assert result.answer.split(":")[0] in page.text
+        assert "This was not measured" in page.text
