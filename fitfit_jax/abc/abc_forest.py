@@ -21,10 +21,12 @@ from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.likelihoods.wild import suspects
 from fitfit_jax.models.bart.settings import Bart
 from fitfit_jax.models.training import Training, read_table
+from fitfit_jax.runtime.cores import obeys_n_jobs
 
 LEAST_WARMUP = 200
 
 
+@obeys_n_jobs
 def abc_forest(
     X: Any,
     y: Any,
@@ -43,6 +45,7 @@ def abc_forest(
     discrepancy: Discrepancy | None = None,
     outcome: Outcome | None = None,
     exposure: Any = None,
+    n_jobs: int | None = None,
     seed: int = 0,
     executor: Executor | None = None,
     **prior: Any,
@@ -75,6 +78,7 @@ def abc_forest(
             replace their Euclidean distance. Classes come as their positions.
         outcome: As in `select`.
         exposure: As in `select`.
+        n_jobs: The most cores to use. By default, all that the environment allows.
         seed: Fixes the simulations, whatever the number of cores.
         executor: Runs the batches of simulations, in place of this process's threads.
         **prior: `Bart`'s `k`, `base`, `power`, `min_leaf_size`, `sigma_df` or `sigma_quantile`.

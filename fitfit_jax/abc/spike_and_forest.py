@@ -16,9 +16,11 @@ from fitfit_jax.likelihoods.outcomes import check_plain
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.settings import chain_key
 from fitfit_jax.runtime.batching import spread
+from fitfit_jax.runtime.cores import obeys_n_jobs
 from fitfit_jax.runtime.progress import progress
 
 
+@obeys_n_jobs
 def spike_and_forest(
     X: Any,
     y: Any,
@@ -31,6 +33,7 @@ def spike_and_forest(
     num_draws: int = 2000,
     num_chains: int = 8,
     outcome: Outcome | None = None,
+    n_jobs: int | None = None,
     seed: int = 0,
     **prior: Any,
 ) -> SubsetPosterior:
@@ -47,6 +50,7 @@ def spike_and_forest(
         num_draws: The sweeps that each chain keeps.
         num_chains: Independent chains, run on all cores.
         outcome: "continuous" or "binary", to overrule what `y` suggests.
+        n_jobs: The most cores to use. By default, all that the environment allows.
         seed: Fixes the draws, whatever the number of cores.
         **prior: As in `abc_forest`, but `min_leaf_size` is 0 unless given: any other value also
             tilts the prior on subsets, towards those whose trees tend to have large leaves.

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from fitfit_jax.cli.abc import abc
+from fitfit_jax.cli.cache import repairs_cache
 from fitfit_jax.cli.options import with_option_groups
 from fitfit_jax.cli.predict import predict
 from fitfit_jax.cli.read import read
@@ -43,7 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-    say(f"Warning: {message}", sys.stderr)
+    if not repairs_cache(str(message)):
+        say(f"Warning: {message}", sys.stderr)
 
 
 def _show_version(wanted: bool) -> None:

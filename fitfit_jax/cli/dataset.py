@@ -1,38 +1,26 @@
 """From a file and the user's options to encoded data, with an account of how it was read."""
 
 import textwrap
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from fitfit_jax.cli.cell_types import as_training
 from fitfit_jax.cli.options import Columns, FileFormat
 from fitfit_jax.cli.target import Target, read_target
-from fitfit_jax.data.cells import (
-    StrayTextError,
-    declared_kind,
-    decode,
-    interpret_text,
-    read_levels,
-    without_codes,
-)
 from fitfit_jax.data.classes import ManyClassesError
 from fitfit_jax.data.declared_clusters import with_clusters
 from fitfit_jax.data.design import Design
-from fitfit_jax.data.encoder import Encoder
 from fitfit_jax.data.response import Response, encode_data
 from fitfit_jax.data.table import listed, quoted
-from fitfit_jax.data.text import AmbiguousTextError, Notation
-from fitfit_jax.io.files import FileTable, read_file
+from fitfit_jax.io.files import read_file
+from fitfit_jax.io.totals import without_totals
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 
-_NAMES_SHOWN = 50
-_SETTLED_BY = {
-    "decimal": "--decimal . or --decimal ,",
-    "date_order": "--date-order dmy or --date-order mdy",
-}
+_NAMES_SHOWN, _FEW_ROWS = 50, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +82,11 @@ def read_dataset(path: Path, form: FileFormat, columns: Columns) -> Dataset:
         raise ValueError(f"{min(clash)!r} is the --exposure or --event, and can be nothing else.")
     needed = [target, *dropped, *factors, *numeric, *beside]
     factors += [target] * bool(columns.levels) + [columns.event] * bool(columns.event)  # type: ignore[list-item]
-    table = read_file(path, form, needed=needed, as_text=factors)
+    table = without_totals(read_file(path, form, needed))
     names = [name for name in table.frame.columns if name not in dropped]
     if set(names) == {target, *beside}:
         raise ValueError(f"{path} has no column to predict {target!r} from.")
-    frame = _typed(table, names, form, factors, numeric, may_retype=True)
-
-    notes = list(table.notes)
+    frame, notations, notes = as_training(table, names, form, factors, numeric)
     for name in (target, *beside):
         known = frame[name].notna()
         if not known.any():
@@ -121,12 +107,21 @@ def read_dataset(path: Path, form: FileFormat, columns: Columns) -> Dataset:
         raise ValueError(f"{error} If one means missing, name it with --missing.") from None
     encoder = replace(
         design.encoder,
+        variables=tuple(replace(v, notation=notations[v.name]) for v in design.encoder.variables),
+        separator=table.separator,
         columns=tuple(table.frame.columns.drop(target)),
         left_out=design.encoder.left_out
         | dict.fromkeys(dropped, "given to --drop")
         | dict.fromkeys(beside, "it is part of the outcome"),
         missing_codes=tuple(form.missing or ()),
     )
+    first = design.encoder.variables[0]
+    if (
+        first.kind == "number"
+        and len(design) > _FEW_ROWS
+        and (np.diff(design.values[:, 0]) == 1).all()
+    ):
+        notes.append(f"{first.name} rises by one in each row. If it only counts them, give --drop.")
     told = describe_data(path.name, response), *notes, *response.notes
     return Dataset(replace(design, encoder=encoder), response, told, given)
 
@@ -137,66 +132,8 @@ def describe_data(source: str, response: Response) -> str:
     return f"Used {len(response.values):,} rows of {source}. The outcome {response.name} is {kind}."
 
 
-def read_points(
-    path: Path,
-    form: FileFormat,
-    encoder: Encoder,
-    labels: Collection[str] = (),
-    numbers: Collection[str] = (),
-) -> pd.DataFrame:
-    """Read the columns that an encoder needs, typed as in training; any `labels` as text; and
-    any other `numbers`."""
-    factors = [variable.name for variable in encoder.variables if variable.is_factor]
-    typed = list(dict.fromkeys([*encoder.names, *numbers]))
-    labels = [name for name in dict.fromkeys(labels) if name not in typed]
-    form = replace(form, missing=[*encoder.missing_codes, *(form.missing or ())])
-    table = read_file(path, form, needed=[*typed, *labels], as_text=[*factors, *labels])
-    frame = _typed(table, typed, form, factors, (), may_retype=False)
-    return frame.join(table.frame[labels])
-
-
 def _extent(column: pd.Series) -> str:
     if column.isna().all():
         return "all missing"
     form = ".6g" if column.dtype.kind in "fb" else ""
     return f"{column.min():{form}} to {column.max():{form}}, mean {column.mean():{form}}"
-
-
-def _typed(
-    table: FileTable,
-    names: Collection[str],
-    form: FileFormat,
-    factors: Collection[str],
-    numeric: Collection[str],
-    *,
-    may_retype: bool,
-) -> pd.DataFrame:
-    """Read the text among the named columns, where errors can name a row and an option."""
-    typed, codes = {}, form.missing or ()
-    for name in names:
-        column = without_codes(table.frame[name], codes)
-        kind = declared_kind(column, f"Column {name!r}")
-        if name in factors:
-            typed[name] = column.astype("category")
-            continue
-        if not (kind == "text" or (kind == "category" and name in numeric)):
-            typed[name] = column
-            continue
-        try:
-            cells = interpret_text(
-                read_levels(column, f"Column {name!r}"),
-                Notation(table.decimal, form.date_order),
-                may_be_factor=may_retype,
-                strays_are_missing=name in numeric,
-            )
-        except AmbiguousTextError as error:
-            fix = _SETTLED_BY[error.setting]
-            raise ValueError(f"Column {name!r} is ambiguous: {error}. Give {fix}") from None
-        except StrayTextError as error:
-            fix = "Correct such cells, or name the text with --missing"
-            if may_retype:
-                fix += f"; or give --numeric, --factor or --drop {name!r}"
-            row = column.index[error.position]
-            raise ValueError(f"Column {name!r} {error}, first in row {row}. {fix}.") from None
-        typed[name] = without_codes(pd.Series(decode(cells), column.index), codes)
-    return pd.DataFrame(typed, index=table.frame.index, copy=False)

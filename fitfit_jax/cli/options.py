@@ -49,6 +49,8 @@ class FileFormat(file_format.FileFormat):
     separator: Annotated[str | None, _file("Between cells; 'tab' for a tab.", "CHAR")] = None
     decimal: Annotated[Literal[".", ","] | None, _file("The mark that settles 1,234.")] = None
     date_order: Annotated[Literal["dmy", "mdy"] | None, _file("Settles 01/02/2024.")] = None
+    first_year: Annotated[int | None, _file("Settles two-digit years.", "YEAR", min=1)] = None
+    quotes: Annotated[Literal["trust", "ignore"] | None, _file("Settles a doubtful quote.")] = None
     missing: Annotated[list[str] | None, _file("A code for missing, such as -99.", "TEXT")] = None
     header_row: Annotated[int | None, _file("The row with the names.", "ROW", min=1)] = None
     sheet: Annotated[str | None, _file("The Excel sheet.", "NAME")] = None

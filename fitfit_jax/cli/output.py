@@ -1,7 +1,8 @@
 """Delivering a result: checked before the work starts, written when it is done."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,28 +51,54 @@ def announce(dataset: Dataset, outputs: Outputs) -> None:
 
 
 def deliver(result: Any, dataset: Dataset, outputs: Outputs, **fields: Any) -> None:
-    """Print a result, and write the files asked for. `fields` are added to the JSON object."""
+    """Print a result, and write the files asked for. `fields` are added to the JSON object.
+
+    One that cannot be written does not cost the others.
+    """
+    failures = []
+    for step in _steps(result, dataset, outputs, fields):
+        try:
+            step()
+        except OSError as error:
+            failures.append(str(error))
+    if failures:
+        raise OSError(" ".join(dict.fromkeys(failures)))
+
+
+def _steps(result: Any, dataset: Dataset, outputs: Outputs, fields: dict) -> Iterator[Callable]:
     accuracy = isinstance(outputs, SelectionOutputs) and outputs.has_accuracy
-    if outputs.save and accuracy:
+    if outputs.save:
         # Stopping the slow scores must not cost the fit.
-        ff.save(result, outputs.save, accuracy=False)
-    try:
-        if outputs.as_json:
-            told = {name: getattr(result, name) for name in _TOLD_OF_EVERY_RESULT}
-            tables = {"table": _tidy_table(result), **_more_tables(result, outputs)}
-            records = {name: table.to_dict("records") for name, table in tables.items()}
-            say_json({**told, **fields, **records, "data": dataset.summary()})
-        else:
-            say(result)
-            if accuracy and (scores := result.accuracy) is not None:
-                say(
-                    f"\n{scores.attrs['note']}\n{as_text(scores.reset_index()).to_string(index=False)}"
-                )
-    except OSError:
-        # A closed pipe must not cost the files.
-        _write_files(result, dataset, outputs, accuracy)
-        raise
-    _write_files(result, dataset, outputs, accuracy)
+        yield partial(ff.save, result, outputs.save, accuracy=False)
+    if outputs.as_json:
+        told = {name: getattr(result, name) for name in _TOLD_OF_EVERY_RESULT}
+        tables = {"table": _tidy_table(result), **_more_tables(result, outputs)}
+        records = {name: table.to_dict("records") for name, table in tables.items()}
+        yield partial(say_json, {**told, **fields, **records, "data": dataset.summary()})
+    else:
+        yield partial(say, result)
+        if accuracy and (scores := result.accuracy) is not None:
+            cells = as_text(scores.reset_index()).to_string(index=False)
+            yield partial(say, f"\n{scores.attrs['note']}\n{cells}")
+    if outputs.save and accuracy:
+        yield partial(ff.save, result, outputs.save)
+    if isinstance(outputs, SelectionOutputs) and outputs.tables:
+        yield partial(outputs.tables.mkdir, exist_ok=True)
+        for name, table in _more_tables(result, outputs).items():
+            yield partial(write_csv, table, outputs.tables / f"{name}.csv")
+    if outputs.table:
+        yield partial(write_csv, _tidy_table(result), outputs.table)
+    if outputs.plot or outputs.report:
+        import matplotlib
+
+        matplotlib.use("agg")
+    if outputs.plot:
+        yield partial(_write_plot, result, outputs.plot)
+    if outputs.report:
+        title = f"Which variables predict {dataset.response.name}?"
+        yield partial(
+            ff.report, result, outputs.report, title=title, notes=dataset.notes, accuracy=accuracy
+        )
 
 
 def _more_tables(result: Any, outputs: Outputs) -> dict[str, pd.DataFrame]:
@@ -81,25 +108,9 @@ def _more_tables(result: Any, outputs: Outputs) -> dict[str, pd.DataFrame]:
     return result.effect_tables() | ({} if scores is None else {"accuracy": scores.reset_index()})
 
 
-def _write_files(result: Any, dataset: Dataset, outputs: Outputs, accuracy: bool) -> None:
-    if outputs.save:
-        ff.save(result, outputs.save, accuracy=accuracy)
-    if isinstance(outputs, SelectionOutputs) and outputs.tables:
-        outputs.tables.mkdir(exist_ok=True)
-        for name, table in _more_tables(result, outputs).items():
-            write_csv(table, outputs.tables / f"{name}.csv")
-    if outputs.table:
-        write_csv(_tidy_table(result), outputs.table)
-    if outputs.plot or outputs.report:
-        import matplotlib
-
-        matplotlib.use("agg")
-    if outputs.plot:
-        with replacing(outputs.plot) as file:
-            file.write(render(result.plot, outputs.plot.suffix[1:].lower()))
-    if outputs.report:
-        title = f"Which variables predict {dataset.response.name}?"
-        ff.report(result, outputs.report, title=title, notes=dataset.notes, accuracy=accuracy)
+def _write_plot(result: Any, path: Path) -> None:
+    with replacing(path) as file:
+        file.write(render(result.plot, path.suffix[1:].lower()))
 
 
 def write_csv(table: pd.DataFrame, path: Path | None) -> None:

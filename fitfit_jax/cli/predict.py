@@ -45,7 +45,7 @@ def predict(
     ] = None,
 ) -> None:
     """Predict each row of a file, as CSV. A selection needs only its selected columns."""
-    from fitfit_jax.cli.dataset import read_points
+    from fitfit_jax.cli.cell_types import read_points
     from fitfit_jax.cli.output import check_paths, write_csv
 
     check_paths([output], [model, file])

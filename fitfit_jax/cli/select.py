@@ -55,7 +55,8 @@ def select(
     outputs: SelectionOutputs,
 ) -> None:
     """Select variables by fitting the fit of a BART model."""
-    from fitfit_jax.cli.dataset import read_dataset, read_points
+    from fitfit_jax.cli.cell_types import read_points
+    from fitfit_jax.cli.dataset import read_dataset
     from fitfit_jax.cli.output import check_outputs
 
     check_outputs(outputs, file, at)

@@ -1,5 +1,6 @@
 """What one column holds: numbers, dates or levels."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Collection
@@ -7,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from fitfit_jax.data import text
-from fitfit_jax.data.reading import best_reading, is_factor
 
 Kind = Literal["number", "boolean", "date", "duration", "text", "category"]
 
@@ -22,6 +23,10 @@ _KIND_OF_INFERRED_TYPE: dict[str, Kind] = {
     "categorical": "category",
 }
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
+_QUANTITY = re.compile(r"[^\w\s]{0,2}\s?\d[\d.,' ]*[^\d]{0,8}")  # such as "12 km" or "<5"
+_CODE = re.compile("[A-Z]{2}")
+_MOST_NUMBERED_LEVELS = 10
+_FEW_CELLS, _FEW_CELLS_SHARE = 2, 0.05
 _UNKNOWN = text.Notation()
 
 
@@ -62,13 +67,11 @@ def read_cells(
     if as_factor or (kind == "category" and as_factor is None):
         return read_levels(column, subject)
     if kind in ("text", "category"):
-        cells = read_levels(column, subject)
-        if notation.decimal is None and "," not in "".join(cells.levels):
-            notation = notation._replace(decimal=".")
         try:
-            cells = interpret_text(cells, notation, may_be_factor=as_factor is None)
+            cells = read_text(column, subject, notation, may_be_factor=as_factor is None)
         except text.AmbiguousTextError as error:
-            raise ValueError(f"{subject} is ambiguous: {error}. Convert it from text.") from None
+            cause = error.args[0]
+            raise ValueError(f"{subject} is ambiguous: {cause}. Convert it from text.") from None
         except StrayTextError as error:
             fix = "" if as_factor is False else ", or make it a factor with .astype('category')"
             raise ValueError(f"{subject} {error}. Correct such cells{fix}.") from None
@@ -83,8 +86,11 @@ def read_cells(
     return cells
 
 
-def read_levels(column: pd.Series, subject: str) -> Cells:
-    """Read a column as a factor, whatever it holds."""
+def read_levels(column: pd.Series, subject: str, kept: Collection[str] | None = None) -> Cells:
+    """Read a column as a factor, whatever it holds. A mark for missing is a level if it is `kept`.
+
+    By default "NA" is, as a declared category or among codes of two capitals, such as countries'.
+    """
     kind: Kind = "category" if declared_kind(column, subject) == "category" else "text"
     try:
         codes, distinct = pd.factorize(column)
@@ -95,10 +101,15 @@ def read_levels(column: pd.Series, subject: str) -> Cells:
         ) from None
     found = distinct.tolist()
     names = [level_name(value) for value in found]
+    if kept is None:
+        others = set(names) - text.MISSING_TEXT
+        kept = ["NA"] * (
+            kind == "category" or (len(others) > 1 and all(map(_CODE.fullmatch, others)))
+        )
     originals = {
         name: value if isinstance(value, str | int | float) else name
         for name, value in zip(names, found, strict=True)
-        if name not in text.MISSING_TEXT
+        if name not in text.MISSING_TEXT or name in kept
     }
     levels = tuple(sorted(originals))
     position = {name: code for code, name in enumerate(levels)}
@@ -116,10 +127,24 @@ def in_declared_order(cells: Cells, column: pd.Series) -> Cells:
     return cells._replace(values=codes, levels=levels, originals=originals)
 
 
-def interpret_text(
-    cells: Cells, notation: text.Notation, *, may_be_factor: bool, strays_are_missing: bool = False
+def read_text(
+    column: pd.Series,
+    subject: str,
+    notation: text.Notation,
+    *,
+    may_be_factor: bool,
+    points_are_decimal: bool = True,
 ) -> Cells:
-    """Turn levels that spell numbers, dates or truth values into those; leave a real factor."""
+    """Turn text that spells numbers, dates or truth values into those; leave a real factor.
+
+    `points_are_decimal` holds only where the notation is unknown and the column has no comma.
+    """
+    assumed = notation.decimal or ("." if points_are_decimal else None)
+    if (plain := _plain_numbers(column, assumed)) is not None:
+        return Cells("number", plain, notation=notation._replace(decimal=assumed))
+    cells = read_levels(column, subject)
+    if "," not in "".join(cells.levels):
+        notation = notation._replace(decimal=assumed)
     present = ~np.isnan(cells.values)
     codes = cells.values[present].astype(np.intp)
     filled = np.array([not text.is_placeholder(level) for level in cells.levels], dtype=bool)
@@ -127,16 +152,16 @@ def interpret_text(
     counts = np.bincount(codes, minlength=len(filled))[filled]
 
     originals = list(itertools.compress(cells.originals, filled))
-    kind, parsed, notation = best_reading(texts, originals, notation)
+    kind, parsed, notation = text.best_reading(texts, originals, notation)
     of_level = np.full(len(filled), np.nan)
     of_level[filled] = parsed
     values = np.full(len(present), np.nan)
     values[present] = of_level[codes]
 
     unread = np.isnan(parsed)
-    if strays_are_missing or not unread.any():
+    if notation.strays_are_missing or not unread.any():
         return Cells(kind, values, notation=notation)
-    if may_be_factor and is_factor(texts, counts, unread):
+    if may_be_factor and _is_factor(texts, counts, unread):
         return cells
     first = np.flatnonzero(present)[np.argmax((filled & np.isnan(of_level))[codes])]
     raise StrayTextError(
@@ -154,7 +179,7 @@ def decode(cells: Cells) -> Any:
         levels = pd.Categorical.from_codes(codes, pd.Index(originals))
         return levels if kind == "category" else np.asarray(levels)
     if kind == "date":
-        return pd.to_datetime(values, unit="s")
+        return pd.DatetimeIndex((1e6 * values).round().astype("datetime64[us]"))
     if kind == "duration":
         return pd.to_timedelta(values, unit="s")
     return values == 1 if kind == "boolean" and np.isin(values, (0, 1)).all() else values
@@ -165,7 +190,8 @@ def without_codes(column: pd.Series, codes: Collection[str]) -> pd.Series:
     if not codes:
         return column
     numbers = pd.to_numeric(pd.Series(list(codes)), errors="coerce").dropna()
-    return column.mask(column.isin([*codes, *numbers]))
+    is_text = isinstance(column.dtype, pd.StringDtype)
+    return column.mask(column.isin(list(codes) if is_text else [*codes, *numbers]))
 
 
 def level_name(value: Any) -> str:
@@ -187,11 +213,32 @@ def declared_kind(column: pd.Series, subject: str) -> Kind:
     return _KIND_OF_INFERRED_TYPE.get(types.infer_dtype(column, skipna=True), "text")
 
 
+def _plain_numbers(column: pd.Series, decimal: str | None) -> np.ndarray | None:
+    """Arrow reads a column of bare numbers exactly, and many times faster. None for any other."""
+    if isinstance(column.dtype, pd.StringDtype):
+        cells = column.mask(column.isin(text.MISSING_TEXT))
+        if decimal == "." or not cells.str.contains(".", regex=False).any():
+            cells = cells.str.replace(",", ".", regex=False) if decimal == "," else cells
+            with contextlib.suppress(pa.ArrowInvalid):
+                return np.array(pa.array(cells).cast(pa.float64()))
+    return None
+
+
+def _is_factor(texts: list[str], counts: np.ndarray, unread: np.ndarray) -> bool:
+    """Tell levels such as 4.6, 5.5 and "other" from measurements with a slip among them."""
+    num_words = counts[unread].sum()
+    if num_words <= max(_FEW_CELLS, _FEW_CELLS_SHARE * counts.sum()) < counts[~unread].sum():
+        return False
+    measured = np.sum(~unread | [bool(_QUANTITY.fullmatch(word)) for word in texts])
+    return bool(measured <= max(_MOST_NUMBERED_LEVELS, len(texts) / 2))
+
+
 def _read_numbers(column: pd.Series, kind: Kind) -> np.ndarray:
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if kind == "date":
-        return text.seconds_since_1970(column)
+        instants = pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_localize(None).to_numpy()
+        return (instants - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     if kind == "duration":
         return pd.TimedeltaIndex(column).to_numpy() / np.timedelta64(1, "s")
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":

@@ -19,12 +19,14 @@ class Design:
     """Rows x variables in float64, column-major, with the encoder that made them.
 
     A factor holds level codes. NaN marks a missing number, and a missing or unseen level of a
-    factor that has no level for missing values.
+    factor that has no level for missing values. For a fitted outside model, `source` holds the
+    same rows as the caller gave them.
     """
 
     encoder: "Encoder"
     values: np.ndarray
     clusters: Clusters | None = None
+    source: pd.DataFrame | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -53,13 +55,14 @@ class Design:
             rows = np.asarray(rows)
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
             values = self.values.T.take(rows, axis=1).T
-        return Design(self.encoder, values, self.clusters and self.clusters.take(rows))
+        source = None if self.source is None else self.source.iloc[rows]
+        return Design(self.encoder, values, self.clusters and self.clusters.take(rows), source)
 
     def subset(self, names: Iterable[str]) -> "Design":
         """The named variables, in the order given."""
         names = tuple(names)
         values = self.values.T[self.encoder.positions(names)].T
-        return Design(self.encoder.subset(names), values, self.clusters)
+        return Design(self.encoder.subset(names), values, self.clusters, self.source)
 
     def without(self, names: Collection[str], reason: str) -> "Design":
         """The other variables. Results say that these were left out, and why."""
@@ -91,6 +94,10 @@ class Design:
 
     def to_table(self) -> pd.DataFrame | np.ndarray:
         """The points as an outside model knows them: an array, if the input had no names."""
+        if self.source is not None:
+            labels = {variable.name: variable.label for variable in self.encoder.variables}
+            frame = self.source[[n for n in self.encoder.columns if n in self.source]]
+            return frame.rename(columns=labels) if self.encoder.has_names else np.array(frame)
         if self.encoder.has_names:
             return self.to_frame()
         if any(variable.is_factor for variable in self.encoder.variables):

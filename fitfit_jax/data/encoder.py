@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fitfit_jax.data.cells import Cells, in_declared_order, read_cells, without_codes
+from fitfit_jax.data.cells import Cells, in_declared_order, read_cells, read_levels, without_codes
 from fitfit_jax.data.classes import is_ordered
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.table import as_frame, check_known, column_names, quoted
@@ -20,6 +20,10 @@ from fitfit_jax.data.variable import Variable
 # What pandas, R, readr and Arrow call an index that was saved without a name.
 _UNNAMED = re.compile(r"\s*|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_0__")
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|index|row_?(id|names?))|.*[a-z]I[Dd]")
+_COUNTER = re.compile(
+    r"X(\.\d)?|(?i:(row|line|obs|observation|case|record|serial|idx)\.?"
+    r"|((row|line|obs|case|record|serial|s|sl|sr)[ _.]*)?(#|no|nr|num|number)\.?)"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,8 @@ class Encoder:
     """The variables of a training table, and the reason for each column that is `left_out`.
 
     `columns` names all that the table had, which places the columns of a later array.
-    `missing_codes` stood for missing values in the training file, and go on doing so.
+    `missing_codes` stood for missing values in the training file, and go on doing so, and
+    `separator` parted its cells. One that `keeps_tables` serves a fitted outside model.
     """
 
     variables: tuple[Variable, ...]
@@ -35,6 +40,8 @@ class Encoder:
     columns: tuple[str, ...]
     has_names: bool
     missing_codes: tuple[str, ...] = ()
+    separator: str | None = None
+    keeps_tables: bool = False
 
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
@@ -63,14 +70,15 @@ class Encoder:
             if table.encoder is self:
                 return table
             if set(self.variables) <= set(table.encoder.variables):
-                return Design(self, table.subset(self.names).values)
+                return Design(self, table.subset(self.names).values, source=table.source)
         frame, names = self._match_columns(table)
         columns = dict(zip(names, frame.columns, strict=True))
         values = np.empty((len(frame), len(self.variables)), order="F")
         for variable, encoded in zip(self.variables, values.T, strict=True):
             column = without_codes(frame[columns[variable.name]], self.missing_codes)
             encoded[:] = _encode_column(variable, column)
-        return Design(self, values)
+        source = frame.set_axis(list(names), axis=1) if self.keeps_tables else None
+        return Design(self, values, source=source)
 
     def table(self) -> pd.DataFrame:
         """How each column was read, one row a column."""
@@ -132,7 +140,7 @@ def encode(table: Any, *, leave_out: Mapping[str, str] | None = None) -> Design:
         if (name := str(label)) in left_out:
             continue
         cells = read_cells(column, f"Column {name!r}")
-        if reason := _why_row_label(name, cells):
+        if reason := _why_row_label(name, cells, frame.shape[1] > 1):
             left_out[name] = reason
             continue
         cells = in_declared_order(cells, column) if is_ordered(column) else cells
@@ -145,7 +153,7 @@ def encode(table: Any, *, leave_out: Mapping[str, str] | None = None) -> Design:
     return Design(encoder, values[:, : len(variables)])
 
 
-def _why_row_label(name: str, cells: Cells) -> str | None:
+def _why_row_label(name: str, cells: Cells, has_company: bool) -> str | None:
     if len(cells.values) < 3:
         return None
     num_filled = np.count_nonzero(~np.isnan(cells.values)) if cells.kind == "text" else 0
@@ -157,20 +165,29 @@ def _why_row_label(name: str, cells: Cells) -> str | None:
             return "a row label (an unnamed index)"
         if len(np.unique(cells.values)) == len(cells.values):
             return "a row label (a different identifier in every row)"
+    if has_company and _COUNTER.fullmatch(name) and counts_rows(cells.values):
+        return "a row label (it counts the rows)"
     return None
+
+
+def counts_rows(values: np.ndarray) -> bool:
+    """Whether these are 1, 2, 3, ... in any order, perhaps from 0 and with some rows left out."""
+    is_dense = np.all(values % 1 == 0) and values.min() >= 0 and values.max() < 2 * len(values)
+    return bool(is_dense) and len(np.unique(values)) == len(values)
 
 
 def _encode_column(variable: Variable, column: pd.Series) -> np.ndarray:
     subject = f"Column {variable.name!r}"
     if variable.is_constant and variable.has_missing:
         return np.full(len(column), np.nan)
-    cells = read_cells(column, subject, as_factor=variable.is_factor, notation=variable.notation)
     if not variable.is_factor:
+        cells = read_cells(column, subject, as_factor=False, notation=variable.notation)
         if (cells.kind == "date") != (variable.kind == "date") and np.isfinite(cells.values).any():
             raise ValueError(
                 f"{subject} holds {cells.kind}s, but held {variable.kind}s in training: convert it."
             )
         return cells.values
+    cells = read_levels(column, subject, kept=variable.levels)
     known = {level: code for code, level in enumerate(variable.levels)}
     if unseen := [level for level in cells.levels if level not in known]:
         warnings.warn(

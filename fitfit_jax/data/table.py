@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fitfit_jax.data.limits import check_table_size
 
@@ -25,6 +26,12 @@ def as_frame(table: Any) -> tuple[pd.DataFrame, bool]:
         raise ValueError(
             f"Column names must differ, but {quoted(repeated)} is repeated: rename it."
         )
+    # pandas can hold Arrow's string views, but cannot compute with them.
+    for label in frame.columns[
+        [isinstance(t, pd.ArrowDtype) and str(t).startswith("string_view") for t in frame.dtypes]
+    ]:
+        frame = frame.copy(deep=False)
+        frame[label] = pd.arrays.ArrowStringArray(pa.array(frame[label].array).cast("large_string"))
     return frame, True
 
 

@@ -42,7 +42,7 @@ class Function:
         size = max(_BLOCK_VALUES // (self.num_versions * len(self.classes or "f")), 256)
         for block in in_pieces(range(len(rows)), min(size, 4096)):
             own = slice(block.start, block.stop)
-            points = self.points.take(rows[own])
+            points = replace(self.points.take(rows[own]), source=None)
             for variable, values in changes.items():
                 points.values[:, variable] = values[own]
             f = self.evaluate(points)

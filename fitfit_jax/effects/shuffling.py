@@ -21,5 +21,5 @@ def knowing_only(
     shuffled = points.take(own)
     is_known = np.isin(points.names, list(known))
     values = np.where(is_known, shuffled.values, points.take(donors.ravel()).values)
-    f = np.asarray(predict(replace(shuffled, values=values)))
+    f = np.asarray(predict(replace(shuffled, values=values, source=None)))
     return f.reshape(*donors.shape, *f.shape[1:]).mean(axis=0)

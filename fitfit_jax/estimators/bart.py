@@ -38,6 +38,7 @@ class _BartEstimator(TableEstimator):
         thin: int = Bart.thin,
         sparse: bool = Bart.sparse,
         likelihood: str | None = None,
+        n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.num_trees = num_trees
@@ -47,6 +48,7 @@ class _BartEstimator(TableEstimator):
         self.thin = thin
         self.sparse = sparse
         self.likelihood = likelihood
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     @property
@@ -147,6 +149,7 @@ class _SoftEstimator(_BartEstimator):
         thin: int = SoftBart.thin,
         sparse: bool = SoftBart.sparse,
         likelihood: str | None = None,
+        n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         # scikit-learn reads the defaults from this signature.
@@ -158,6 +161,7 @@ class _SoftEstimator(_BartEstimator):
             thin=thin,
             sparse=sparse,
             likelihood=likelihood,
+            n_jobs=n_jobs,
             random_state=random_state,
         )
 

@@ -1,5 +1,6 @@
 """Fit-the-fit and ABC forests as feature selectors."""
 
+import inspect
 import warnings
 from collections.abc import Iterable
 from typing import Any, Self
@@ -20,7 +21,7 @@ from fitfit_jax.data.table import check_known, row_labels
 from fitfit_jax.estimators.base import TableEstimator
 from fitfit_jax.selection.select import select
 
-_ABC: Any = abc_forest.__kwdefaults__
+_ABC: Any = inspect.unwrap(abc_forest).__kwdefaults__
 
 
 class _Selector(SelectorMixin, TableEstimator):
@@ -83,6 +84,7 @@ class FitTheFitSelector(_Selector):
         loss: Any = None,
         groups: Any = None,
         costs: Any = None,
+        n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.model = model
@@ -96,6 +98,7 @@ class FitTheFitSelector(_Selector):
         self.loss = loss
         self.groups = groups
         self.costs = costs
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(
@@ -125,6 +128,7 @@ class AbcSelector(_Selector):
         num_trees: int = _ABC["num_trees"],
         num_warmup: int | None = None,
         outcome: str | None = None,
+        n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.num_simulations = num_simulations
@@ -135,6 +139,7 @@ class AbcSelector(_Selector):
         self.num_trees = num_trees
         self.num_warmup = num_warmup
         self.outcome = outcome
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, clusters: Any = None, exposure: Any = None) -> Self:

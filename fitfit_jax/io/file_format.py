@@ -13,3 +13,4 @@ class FileFormat:
     header_row: int | None
     sheet: str | None
     encoding: str
+    quotes: Literal["trust", "ignore"] | None

@@ -3,7 +3,6 @@
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-import pandas as pd
 
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Outcome, Response
@@ -22,15 +21,6 @@ class Posterior(Protocol):
 
     def draws(self, points: Any) -> np.ndarray:
         """Draws x rows. Every call gives the same draws of f, so points can come in blocks."""
-        ...
-
-
-@runtime_checkable
-class CountsSplits(Protocol):
-    """A posterior that can say which variables it uses, which saves screening them."""
-
-    def mean_split_counts(self) -> pd.Series:
-        """The posterior mean number of splits on each variable, by name."""
         ...
 
 

@@ -1,7 +1,7 @@
 """The one way that independent tasks are spread over cores, devices or a cluster."""
 
 import contextvars
-import os
+import functools
 import queue
 import threading
 from collections.abc import Callable, Iterable
@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 
+from fitfit_jax.runtime.cores import num_cores, requested_jobs
 from fitfit_jax.runtime.devices import chosen_device, devices_for
+from fitfit_jax.runtime.settings import Settings
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -48,7 +50,8 @@ def spread(
     if executor is not None:
         # A worker has devices of its own, so only the kind that the caller chose carries over.
         seat = _Seat(chosen=getattr(caller.chosen, "platform", caller.chosen))
-        return _gather([executor.submit(_run, work, task, wide, seat) for task in tasks], on_result)
+        run = carrying_settings(_run)
+        return _gather([executor.submit(run, work, task, wide, seat) for task in tasks], on_result)
     if caller.abandoned is not None or len(tasks) <= 1:
         results = []
         for task in tasks:
@@ -62,6 +65,7 @@ def spread(
     for number in range(num_workers(wide=wide)):
         seats.put(_Seat(number, abandoned, caller.chosen))
 
+    @carrying_settings
     def run_in_a_seat(task: Task) -> Result:
         seat = seats.get()
         try:
@@ -74,6 +78,20 @@ def spread(
             return _gather([threads.submit(run_in_a_seat, task) for task in tasks], on_result)
         finally:
             abandoned.set()
+
+
+def carrying_settings(work: Callable[..., Result]) -> Callable[..., Result]:
+    """`work` for another thread or process, under the settings of this one."""
+    return functools.partial(_under, Settings.current(), requested_jobs.get(), work)
+
+
+def _under(settings: Settings, jobs: int | None, work: Callable[..., Result], *args: Any) -> Result:
+    outer = requested_jobs.set(jobs)
+    try:
+        with settings.applied():
+            return work(*args)
+    finally:
+        requested_jobs.reset(outer)
 
 
 def in_pieces(whole: Any, size: int) -> list[Any]:
@@ -98,8 +116,7 @@ def num_workers(*, wide: bool = False) -> int:
     num_devices = len(devices_for(wide=wide, chosen=_current_seat().chosen))
     if accelerates(wide=wide):
         return num_devices
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(cores or 1, num_devices)
+    return num_cores() if requested_jobs.get() else max(num_cores(), num_devices)
 
 
 def _current_seat() -> _Seat:

@@ -9,6 +9,7 @@ import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from fitfit_jax.runtime.devices import on_cpu
+from fitfit_jax.runtime.settings import lenient
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,11 +33,12 @@ def compiled(function: Callable[P, R], **jit_options: Any) -> Callable[P, R]:
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        if on_cpu():
-            return jitted(True)(*args, **kwargs)
-        # Accelerators would otherwise multiply float32 matrices to three digits.
-        with jax.default_matmul_precision("highest"):
-            return jitted(False)(*args, **kwargs)
+        with lenient():
+            if on_cpu():
+                return jitted(True)(*args, **kwargs)
+            # Accelerators would otherwise multiply float32 matrices to three digits.
+            with jax.default_matmul_precision("highest"):
+                return jitted(False)(*args, **kwargs)
 
     return call
 

@@ -4,9 +4,12 @@ from typing import Any
 
 import jax
 
+from fitfit_jax.runtime.cores import check_not_forked
+
 
 def chosen_device() -> Any:
     """The device or platform that `jax.default_device` names in this thread, or None."""
+    check_not_forked()
     return jax.config.jax_default_device  # type: ignore[attr-defined]
 
 

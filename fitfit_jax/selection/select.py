@@ -27,6 +27,7 @@ from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.predictions import check_exposure_given
 from fitfit_jax.models.stage import as_first_stage, as_posterior
 from fitfit_jax.models.training import Training, read_table
+from fitfit_jax.runtime.cores import obeys_n_jobs
 from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.pipeline import (
     as_classes_with_a_signal,
@@ -53,6 +54,7 @@ class SelectionWarning(UserWarning):
     """The selection may mislead, and the message says what to do about it."""
 
 
+@obeys_n_jobs
 def select(
     X: Any,
     y: Any = None,
@@ -76,6 +78,7 @@ def select(
     groups: Groups = None,
     costs: Costs = None,
     max_points: int | None = MAX_POINTS,
+    n_jobs: int | None = None,
     seed: int = 0,
 ) -> Selection:
     """Find the few variables that predict `y` almost as well as all of `X`.
@@ -99,6 +102,7 @@ def select(
         check_signal: Whether to select nothing when the first stage cannot predict new rows.
         tolerance: How much more than the best subset the selected one may lose, in the loss's
             units. By default, 5 % of what the best subset gains over a constant.
+        n_jobs: The most cores to use. By default, all that the environment allows.
         seed: Fixes every random choice.
 
     The other arguments are those of `search`.
@@ -173,7 +177,7 @@ def select(
     if unseen is not None:
         result = replace(result, trial=Unseen(*unseen))
     elif training is not None and stage is not None:
-        result = replace(result, trial=Folds(training, stage))
+        result = replace(result, trial=Folds(training, stage, n_jobs))
     result = result.with_substitutes()
     for message in result.warnings:
         warnings.warn(message, SelectionWarning, stacklevel=2)

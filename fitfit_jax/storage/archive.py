@@ -19,6 +19,7 @@ from fitfit_jax.storage.migrations import FORMAT_VERSION
 from fitfit_jax.storage.schema import kind_of
 
 _MANIFEST = "fitfit.json"
+_ALWAYS_UNPACKED = 500_000_000
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError,
     LookupError, ValueError, TypeError, AttributeError,
@@ -67,20 +68,36 @@ def save(result: Any, path: str | os.PathLike[str], *, accuracy: bool = True) ->
                 np.save(member, array, allow_pickle=False)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. No code from the file is run."""
+def load(path: str | os.PathLike[str], *, max_bytes: int | None = None) -> Any:
+    """Read what `save` wrote. No code from the file is run.
+
+    A file that would unpack to more than `max_bytes` is refused. By default that is 500 MB, or 100
+    times the file's size if that is more.
+    """
+    limit = max(_ALWAYS_UNPACKED, 100 * os.path.getsize(path)) if max_bytes is None else max_bytes
     with open(path, "rb") as file:
         try:
             archive = zipfile.ZipFile(file)
-            manifest = json.loads(archive.read(_MANIFEST))
-            if (version := manifest["format_version"]) <= FORMAT_VERSION:
-                # Reading a member whole tests its checksum before NumPy trusts its header.
-                members = (archive.read(f"{i}.npy") for i in range(manifest["num_arrays"]))
+            size = sum(member.file_size for member in archive.infolist())
+            manifest = json.loads(_read(archive, _MANIFEST)) if size <= limit else {}
+            if size <= limit and (version := manifest["format_version"]) <= FORMAT_VERSION:
+                members = (_read(archive, f"{i}.npy") for i in range(manifest["num_arrays"]))
                 arrays = [np.load(io.BytesIO(member), allow_pickle=False) for member in members]
                 return unpack(manifest["root"], manifest["nodes"], arrays, version)
         except _SIGNS_OF_DAMAGE as error:
             raise ValueError(f"{path} is damaged, or is not a saved result: {error}") from error
+    if size > limit:
+        raise ValueError(
+            f"{path} would unpack to {size:,} bytes, and the limit is {limit:,}. If you trust it, "
+            "pass a larger max_bytes to load."
+        )
     raise ValueError(
         f"{path} has format version {version}, and this release reads up to "
         f"{FORMAT_VERSION}. Upgrade fitfit-jax to load it."
     )
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more than its stated size, whole, so that its checksum is tested before it is trusted."""
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size)

@@ -48,6 +48,8 @@ _NEW_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "xbart": {"likelihood": None, "pool_factors": False},
 }
 _NEW_IN_VERSION_3: dict[str, dict[str, Any]] = {
+    "encoder": {"separator": None},
+    "notation": {"first_year": None, "strays_are_missing": False},
     "fitted-surrogate": {"sample": None},
     "random-effects": {"classes": None},
     "response": {"exposure": None, "event": None, "notes": ()},

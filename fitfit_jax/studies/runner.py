@@ -13,6 +13,7 @@ from fitfit_jax.data.table import check_known
 from fitfit_jax.io.atomic import replacing
 from fitfit_jax.models.stage import required_first_stage
 from fitfit_jax.runtime.batching import spread
+from fitfit_jax.runtime.cores import obeys_n_jobs
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.studies.cell import Cell, Method
 from fitfit_jax.studies.scenarios import SCENARIOS, Scenario
@@ -20,6 +21,7 @@ from fitfit_jax.studies.scenarios import SCENARIOS, Scenario
 MEASURES = ["precision", "recall", "f1", "size", "held_out_loss", "excess_loss", "seconds"]
 
 
+@obeys_n_jobs
 def run_study(
     scenarios: Iterable[Scenario | str],
     methods: Mapping[str, Method],
@@ -29,6 +31,7 @@ def run_study(
     refit: Any = None,
     num_held_out: int = 2000,
     executor: Executor | None = None,
+    n_jobs: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Run every method on every replicate of every scenario, and return one row for each.
@@ -43,6 +46,7 @@ def run_study(
             Without it they are those of the method's own `predict`, or NaN.
         num_held_out: How many fresh rows the losses are measured on.
         executor: Runs the cells, such as Dask's `client.get_executor()`. By default, threads do.
+        n_jobs: The most cores to use. By default, all that the environment allows.
         seed: With the scenario's name and the replicate, it fixes a cell's random numbers.
     """
     problems = _as_scenarios(scenarios)

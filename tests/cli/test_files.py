@@ -68,6 +68,11 @@ SAVED_AS = {
     "totals": lambda t: as_csv(t) + f"{t.price.sum()},Total\n",
     "day first": lambda t: as_csv(t, date_format="%d.%m.%Y"),
     "month first": lambda t: as_csv(t, date_format="%m/%d/%Y"),
+    "two totals": lambda t: as_csv(t) + f"{t.price.sum()},TOTAL\n{t.price.mean()},Average:\n",
+    "bare sum": lambda t: as_csv(t) + f"{t.price.sum():.2f}{',' * (t.shape[1] - 1)}\n",
+    "group headings": lambda t: ",".join(f"part {i}" for i in range(t.shape[1])) + "\n" + as_csv(t),
+    "counter": lambda t: as_csv(t.set_axis(range(1, len(t) + 1)), index=True, index_label="Obs."),
+    "two-digit years": lambda t: as_csv(t, date_format="%d-%b-%y"),
     "NA": lambda t: as_csv(t, na_rep="NA"),
     "#N/A": lambda t: as_csv(t, na_rep="#N/A"),
 }
@@ -118,7 +123,14 @@ def test_a_workbook_gives_the_table_on_whichever_sheet(clean, tmp_path):
         ("y,x\n1,01\n2,01\n3,1\n4,oops", "'oops'", "--factor x", "'01', '1', 'oops'"),
         ("y;x\n1;-9.0\n2;5\n3;6\n4;oops", "'oops'", "--missing oops --missing -9", "5 to 6"),
         ("y:x\n1:4\n2:5\n3:6", "no column 'y'", "--separator :", "4 to 6"),
-        ("from,to\ny,x\n1,4\n2,5\n3,6", "give --header-row 2", "--header-row 2", "4 to 6"),
+        ("y,x\n1,13/01/55\n2,13/01/75\n3,", "two centuries", "--first-year 1930", "1955-01-13"),
+        (
+            'y,x\n1,"a\n2,b\n3,a"\n4,b\n5,b',
+            "row 2 of t.csv",
+            "--quotes ignore",
+            """'"a', 'a"', 'b'""",
+        ),
+        ('y,x\n1,"a\nb, c"\n4,b\n5,b', "swallow", "--quotes trust", "'a b, c', 'b'"),
         ("y,x\n1,é\n2,é\n3,a", "not utf-8 text", "--encoding cp1252", "'a', 'é'"),
     ],
 )
@@ -144,7 +156,7 @@ def test_doubt_names_the_cause_and_the_option_that_settles_it(
         ("t.csv", "price,x,x\n1,2,3\n", "repeats the column name 'x'"),
         ("t.csv", "price,x\n1,2\n2,3,5\n3,4\n", "Row 3 of t.csv has more cells"),
         ("t.csv", "price;x\n1;2;a\n5;3;b\n3;4;c\n", "Row 2 of t.csv has more cells"),
-        ("t.csv", "price,x\n" + "1,2\n" * 300 + "2,3,5\n", "line 302"),
+        ("t.csv", "price,x\n" + "1,2\n" * 300 + "2,3,5\n", "Row 302"),
         ("t.csv", 'price,x\n1,"2\n2,3\n', "Check its quotes"),
         ("t.csv", "price,x\na,1\nb,2\n?,3\nb,4\n", "name it with --missing"),
         ("t.csv", "price,x\n,1\nNA,2\n", "missing in every row"),
@@ -199,3 +211,23 @@ def test_the_output_accounts_for_every_row_and_column(fitfit, tmp_path):
 def test_names_cannot_drive_the_terminal(fitfit, tmp_path):
     (tmp_path / "t.csv").write_text("y,\x1b[2Jx,[bold]b\n1,2,3\n2,3,4\n3,4,4\n")
     assert "number: \\x1b[2Jx, [bold]b" in fitfit("read", "t.csv", "--target", "y").out
+
+
+def test_a_centre_point_is_no_row_of_sums(fitfit, tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,y\n-1,-1,3\n1,-1,4\n-1,1,5\n1,1,9\n0,0,6\n")
+    assert "Used 5 rows" in fitfit("read", "t.csv", "--target", "y").out
+
+
+def test_a_cell_may_have_several_lines(fitfit, tmp_path):
+    (tmp_path / "t.csv").write_text('y,a,b\n1,"one\ntwo, three",2\n2,b,3\n3,b,3\n')
+    assert "'one two, three'" in fitfit("read", "t.csv", "--target", "y").out
+
+
+def test_na_is_a_level_only_where_the_column_shows_it(fitfit, tmp_path):
+    rows = ["y,country,word,named", "1,NA,NA,NA", "2,ZA,low,low", "3,KE,high,", "4,ZA,low,low"]
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    told = json.loads(fitfit("read", "t.csv", "--target", "y", "--factor", "named", "--json").out)
+    assert [name for name, levels in told["contents"].items() if "'NA'" in levels] == [
+        "country",
+        "named",
+    ]

@@ -83,6 +83,7 @@ WORDS = ["b", "a", None, "b"]
         pd.DataFrame({"x": pd.Categorical(WORDS, categories=["unused", "b", "a"])}),
         pa.table({"x": pa.array(WORDS).dictionary_encode()}).to_pandas(types_mapper=pd.ArrowDtype),
         pl.DataFrame({"x": WORDS}, schema={"x": pl.Categorical}),
+        pa.table({"x": pa.array(WORDS, pa.string_view())}).to_pandas(types_mapper=pd.ArrowDtype),
         {"x": ["b ", "a", "NA", " b"]},
     ],
 )
@@ -150,6 +151,47 @@ def test_numbers_written_as_text(texts, expected):
 def test_doubtful_cells_are_named(values, message):
     with pytest.raises(ValueError, match=message):
         column(values)
+
+
+@pytest.mark.parametrize(
+    ("texts", "kind", "expected"),
+    [
+        (["9:05", "13:45:30.5", "12:10 am", "1:00PM"], "duration", [32700, 49530.5, 600, 46800]),
+        ([datetime.time(6), datetime.time(0, 1)], "duration", [21600, 60]),
+        (["1970-02", "Mar 1970", "1970/01"], "date", [31 * 86400, 59 * 86400, 0]),
+        (["31/12/69", "02/01/70 1:00 AM"], "date", [-86400, 90000]),
+        (["9999-12-31", "1970-01-01 01:00:00.5+01:00"], "date", [253402214400, 0.5]),
+    ],
+)
+def test_times_months_and_far_dates(texts, kind, expected):
+    design = encode({"x": texts})
+    assert design.encoder.variables[0].kind == kind
+    assert_array_equal(design.values[:, 0], expected)
+    assert_array_equal(design.encoder.encode(design.to_frame()).values, design.values)
+
+
+def test_seasons_are_not_months():
+    assert column([f"{2000 + i}-{i + 1:02}" for i in range(15)] * 2)[0].is_factor
+
+
+@quick
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=9))
+def test_floats_are_read_to_the_last_bit(numbers):
+    for kind in (object, "string"):
+        assert_array_equal(column(pd.Series(list(map(repr, numbers)), dtype=kind))[1], numbers)
+
+
+def test_a_counter_is_left_out_but_a_measurement_of_that_name_is_not():
+    counters = {"Row No.": [1, 2, 4, 5], "#": [3, 1, 0, 2], "X": [1, 2, 3, 4]}
+    encoder = encode(MIXED.assign(**counters, NO=[31, 7, 12, 55], line=[1, 1, 2, 2])).encoder
+    assert list(encoder.left_out) == list(counters)
+    assert encode({"X": [1, 2, 3, 4]}).names == ("X",)
+
+
+def test_a_declared_level_called_na_is_no_gap():
+    encoder = encode({"x": pd.Categorical(["NA", "Europe", None])}).encoder
+    assert encoder.variables[0].levels == ("Europe", "NA", "(missing)")
+    assert_array_equal(encoder.encode({"x": ["NA", None, "n/a"]}).values[:, 0], [1, 2, 2])
 
 
 def test_a_few_numbered_levels_beside_a_common_word_are_a_factor():

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -201,3 +202,17 @@ def test_bad_arguments_leave_nothing_behind(tmp_path):
     with pytest.raises(OSError, match="it is a folder"):
         ff.save(SMALL, tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_file_that_would_unpack_too_far_is_refused_unread(tmp_path):
+    with (
+        zipfile.ZipFile(tmp_path / "a", "w", zipfile.ZIP_DEFLATED) as archive,
+        archive.open("fitfit.json", "w") as member,
+    ):
+        for _ in range(51):
+            member.write(bytes(10**7))
+    with pytest.raises(ValueError, match="510,000,000 bytes, and the limit is 500,000,000"):
+        ff.load(tmp_path / "a")
+    sample = Path(__file__).parent / "version-1" / "posterior.fitfit"
+    with pytest.raises(ValueError, match="max_bytes"):
+        ff.load(sample, max_bytes=1000)

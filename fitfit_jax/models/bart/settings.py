@@ -14,6 +14,7 @@ from fitfit_jax.mcmc.growing import grown_start
 from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.tree_sum import TreeSum, fit_table, growing_rng
+from fitfit_jax.runtime.cores import obeys_n_jobs
 
 Start = Literal["stumps", "grown"]
 
@@ -76,6 +77,7 @@ def chain_key(seed: int, index: int) -> jax.Array:
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
+@obeys_n_jobs
 def fit_bart(
     X: Any,
     y: Any,
@@ -84,6 +86,7 @@ def fit_bart(
     clusters: Any = None,
     outcome: Outcome | None = None,
     exposure: Any = None,
+    n_jobs: int | None = None,
     seed: int = 0,
     **settings: Any,
 ) -> BartPosterior:
@@ -97,6 +100,7 @@ def fit_bart(
         clusters: A column of `X`, or a label for each row. Each cluster gets a random intercept.
         outcome: "continuous", "binary", "categorical", "ordinal" or "count", to overrule `y`.
         exposure: For counts, a column of `X` or a number for each row. It multiplies the mean.
+        n_jobs: The most cores to use. By default, all that the environment allows.
         seed: Fixes the draws, whatever the number of cores.
         **settings: Any attribute of `Bart`, such as `num_trees`, `sparse` or `likelihood`.
     """

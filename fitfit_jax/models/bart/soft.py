@@ -13,6 +13,7 @@ from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.settings import Bart, chain_key
 from fitfit_jax.models.bart.tree_sum import TreeSum, fit_table
+from fitfit_jax.runtime.cores import obeys_n_jobs
 
 _LENGTHS = "num_warmup", "num_draws", "thin"
 _LONGER = 4
@@ -72,6 +73,7 @@ class SoftBart(TreeSum):
         return run_chain(key, problem.model, state, num_sweeps, self.num_warmup)
 
 
+@obeys_n_jobs
 def fit_soft_bart(
     X: Any,
     y: Any,
@@ -80,6 +82,7 @@ def fit_soft_bart(
     clusters: Any = None,
     outcome: Outcome | None = None,
     exposure: Any = None,
+    n_jobs: int | None = None,
     seed: int = 0,
     **settings: Any,
 ) -> BartPosterior:

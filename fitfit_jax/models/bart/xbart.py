@@ -12,6 +12,7 @@ from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.models.bart.tree_sum import TreeSum, fit_table, growing_rng
 from fitfit_jax.runtime.compilation import padded_size
+from fitfit_jax.runtime.cores import obeys_n_jobs
 
 MAX_LEAVES = 1024
 
@@ -58,6 +59,7 @@ class XBart(TreeSum):
         return as_blocks(problem.model, states, num_sweeps)
 
 
+@obeys_n_jobs
 def fit_xbart(
     X: Any,
     y: Any,
@@ -66,6 +68,7 @@ def fit_xbart(
     clusters: Any = None,
     outcome: Outcome | None = None,
     exposure: Any = None,
+    n_jobs: int | None = None,
     seed: int = 0,
     **settings: Any,
 ) -> BartPosterior:

@@ -12,7 +12,6 @@ import pandas as pd
 
 from fitfit_jax.data.response import Response
 from fitfit_jax.models.bart.settings import Bart
-from fitfit_jax.models.protocol import CountsSplits
 from fitfit_jax.selection.search.association import Associations
 from fitfit_jax.selection.search.candidates import Candidate, Candidates, Subset, variables_of
 from fitfit_jax.selection.search.cross_fitting import CrossFitter
@@ -40,7 +39,7 @@ class AutoSearch:
         """Search, and return whether the pool was still growing when it reached its limit."""
         board, everything = self._board, _distinct(self._candidates.open, self._fitter.sample)
         size = max(POOL_SIZE, max_size or 0)
-        if not isinstance(fit, CountsSplits) and len(everything) <= _NOT_WORTH_A_FOREST:
+        if not hasattr(fit, "mean_split_counts") and len(everything) <= _NOT_WORTH_A_FOREST:
             size = len(everything)
         if len(everything) > size:
             splits = _split_counts(fit, self._fitter.sample, seed).to_dict()
@@ -142,7 +141,7 @@ def _distinct(candidates: tuple[Candidate, ...], sample: Sample) -> list[Candida
 
 def _split_counts(fit: object, sample: Sample, seed: int) -> pd.Series:
     """The first stage's splits, or those of a small forest fitted to its fit."""
-    if isinstance(fit, CountsSplits):
+    if hasattr(fit, "mean_split_counts"):
         return fit.mean_split_counts()
     forest = Bart(num_trees=50, num_warmup=300, num_draws=100, num_chains=2)
     weights, counts = sample.shares * len(sample.shares), []

@@ -14,6 +14,8 @@ from fitfit_jax.likelihoods.outcomes import OUTCOMES, outcome_of_loss
 from fitfit_jax.losses import Loss, LossLike, as_loss
 from fitfit_jax.models.adapters.external import checked_values
 from fitfit_jax.models.stage import as_posterior
+from fitfit_jax.runtime.batching import carrying_settings
+from fitfit_jax.runtime.cores import num_cores, obeys_n_jobs
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.loss.rule import chance_gain
 from fitfit_jax.selection.search import strategies
@@ -41,6 +43,7 @@ from fitfit_jax.selection.search.scoreboard import Scoreboard, record_lows
 from fitfit_jax.surrogates.protocol import Surrogate
 
 
+@obeys_n_jobs
 def search(
     points: Any,
     fit: Any,
@@ -57,6 +60,7 @@ def search(
     costs: Costs = None,
     outcome: Outcome | None = None,
     max_points: int | None = MAX_POINTS,
+    n_jobs: int | None = None,
     seed: int = 0,
 ) -> SearchPath:
     """Find, for each size, a subset of the variables whose surrogate copies `fit` well.
@@ -82,6 +86,7 @@ def search(
         outcome: "binary" if plain fitted values are probabilities, "count" if they are rates, or
             "survival" if they are median times.
         max_points: More points than this are sampled. None uses all.
+        n_jobs: The most cores to use. By default, all that the environment allows.
         seed: Fixes the sample, the folds and the surrogates.
     """
     check_aligned(points, fit, "fit")
@@ -158,9 +163,9 @@ def compiling_ahead(plan: SearchPlan, loss: Loss, outputs: tuple[int, ...]) -> I
         fitter.rank([plan.candidates.open[0].variables])
 
     with ThreadPoolExecutor(1) as thread:
-        if plan.candidates.open and is_traceable(plan.family):
+        if plan.candidates.open and is_traceable(plan.family) and num_cores() > 1:
             # An error here is left for the search itself to meet and report.
-            thread.submit(fit_once)
+            thread.submit(carrying_settings(fit_once))
         yield
 
 

@@ -88,7 +88,11 @@ def encode_for(model: Any, table: Any, clusters: Any = None) -> Design:
     """A table as a fitted model reads it, so that no other column, such as y, can be selected."""
     encoder = getattr(model, "encoder", None)
     if not isinstance(encoder, Encoder):
-        return encode(with_clusters(table, clusters))
+        design = encode(with_clusters(table, clusters))
+        if isinstance(table, Design) or hasattr(model, "__array__"):
+            return design
+        kept = replace(design.encoder, keeps_tables=True).encode(table)
+        return replace(kept, clusters=design.clusters)
     design = encoder.encode(table)
     if clusters is None and isinstance(model, BartPosterior):
         return model.encode(table) if model.clusters and not design.clusters else design

@@ -15,6 +15,7 @@ from fitfit_jax.models.bart.tree_sum import TreeSum
 from fitfit_jax.models.protocol import FirstStage
 from fitfit_jax.models.training import Training
 from fitfit_jax.runtime.batching import spread
+from fitfit_jax.runtime.cores import limited_to
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.pipeline import select_in_fold
 from fitfit_jax.selection.result import Selection
@@ -52,6 +53,7 @@ class Folds:
 
     training: Training
     stage: FirstStage
+    n_jobs: int | None
 
     def scores(self, result: Selection) -> pd.DataFrame | None:
         design, response, weights = (
@@ -87,7 +89,7 @@ class Folds:
             found = select_in_fold(stage, *own, plan, result.path.loss, result.rule, checks)
             return _scored(*found, design.take(new), response.take(new), weights[new])
 
-        with progress("Measuring accuracy", folds.max() + 1) as advance:
+        with limited_to(self.n_jobs), progress("Measuring accuracy", folds.max() + 1) as advance:
             parts = spread(run, range(folds.max() + 1), on_result=lambda _: advance(1))
         note = (
             f"The rows were split into {folds.max() + 1} parts. Each was predicted by a model that "

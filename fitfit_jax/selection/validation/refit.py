@@ -22,6 +22,7 @@ from fitfit_jax.models.stage import required_first_stage
 from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.plots.paths import plot_paths
 from fitfit_jax.runtime.batching import spread
+from fitfit_jax.runtime.cores import obeys_n_jobs
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.path import SearchPath
@@ -79,6 +80,7 @@ class Refits(Displayed):
         return ["How well each subset copies the full fit: by its surrogate, and refitted to y."]
 
 
+@obeys_n_jobs
 def refit(
     X: Any,
     y: Any,
@@ -89,6 +91,7 @@ def refit(
     clusters: Any = None,
     exposure: Any = None,
     executor: Executor | None = None,
+    n_jobs: int | None = None,
     seed: int = 0,
 ) -> Refits:
     """Fit a first stage to `y` on each subset of a path, as other surrogates for step 3.
@@ -102,6 +105,7 @@ def refit(
         clusters: As in `select`.
         exposure: As in `select`.
         executor: Runs the fits in place of this machine's cores.
+        n_jobs: The most cores to use. By default, all that the environment allows.
         seed: Every subset gets this seed, so a subset's fit is the same on any path.
     """
     check_exposure_given(getattr(path, "posterior", None), exposure)

@@ -19,6 +19,7 @@ from fitfit_jax.models.stage import required_first_stage
 from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.plots.held_out import plot_frequencies, plot_held_out_losses
 from fitfit_jax.runtime.batching import spread
+from fitfit_jax.runtime.cores import obeys_n_jobs
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.pipeline import select_in_fold
@@ -89,6 +90,7 @@ class Validation(Displayed):
         return [f"Share of folds that selected each variable: {listed(named, _MOST_NAMED)}."]
 
 
+@obeys_n_jobs
 def validate(
     X: Any,
     y: Any,
@@ -104,6 +106,7 @@ def validate(
     check_signal: bool = True,
     tolerance: float | None = None,
     executor: Executor | None = None,
+    n_jobs: int | None = None,
     seed: int = 0,
     **search_options: Any,
 ) -> Validation:
