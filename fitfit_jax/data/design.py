@@ -62,13 +62,14 @@ class Design:
         """The named variables, in the order given."""
         names = tuple(names)
         values = self.values.T[self.encoder.positions(names)].T
-        return Design(self.encoder.subset(names), values, self.clusters, self.source)
+        return Design(self.encoder.subset(names), values, self.clusters)
 
     def without(self, names: Collection[str], reason: str) -> "Design":
         """The other variables. Results say that these were left out, and why."""
         design = self.subset(name for name in self.names if name not in names)
         left_out = self.encoder.left_out | dict.fromkeys(names, reason)
-        return replace(design, encoder=replace(design.encoder, left_out=left_out))
+        encoder = replace(self.encoder, variables=design.encoder.variables, left_out=left_out)
+        return replace(self, encoder=encoder, values=design.values)
 
     def bins(self, part: slice = slice(None)) -> np.ndarray:
         """A `part` of the variables x rows: level codes, or the number of cuts below each value.

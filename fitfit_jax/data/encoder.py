@@ -62,7 +62,8 @@ class Encoder:
 
     def subset(self, names: Iterable[str]) -> "Encoder":
         """An encoder that needs only the named variables, in the order given."""
-        return replace(self, variables=tuple(self.variables[i] for i in self.positions(names)))
+        variables = tuple(self.variables[i] for i in self.positions(names))
+        return replace(self, variables=variables, keeps_tables=False)
 
     def encode(self, table: Any) -> Design:
         """Encode new points as in training. Columns are matched by name, and others ignored."""
@@ -70,7 +71,8 @@ class Encoder:
             if table.encoder is self:
                 return table
             if set(self.variables) <= set(table.encoder.variables):
-                return Design(self, table.subset(self.names).values, source=table.source)
+                source = table.source if self.keeps_tables else None
+                return Design(self, table.subset(self.names).values, source=source)
         frame, names = self._match_columns(table)
         columns = dict(zip(names, frame.columns, strict=True))
         values = np.empty((len(frame), len(self.variables)), order="F")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.linear_model import LogisticRegression
 
 import fitfit_jax as ff
 from fitfit_jax.abc.copies import tree_copies
@@ -26,14 +27,15 @@ def test_pure_noise_selects_nothing():
     assert ff.abc_forest(*ff.simulate.pure_noise(500, 5)[:2]).selected == ()
 
 
-def test_a_binary_outcome():
-    X, y, _, truth = ff.simulate.probit(ff.simulate.linear(500, 8, coefficients=(1, -1)))
-    found = ff.abc_forest(X, y)
-    noise = found.inclusion.drop(list(truth))
+@pytest.mark.parametrize("seed", range(3))
+def test_a_binary_outcome(seed):
+    """A useless variable may come in only where a logistic regression sees a chance link too."""
+    X, y, _, truth = ff.simulate.probit(ff.simulate.linear(500, 8, seed=seed, coefficients=(1, -1)))
+    found, fit = ff.abc_forest(X, y), LogisticRegression(C=1e6).fit(X, y)
+    p, rows = fit.predict_proba(X)[:, 1], X.assign(one=1).to_numpy()
+    z = fit.coef_[0] / np.sqrt(np.diag(np.linalg.inv(rows.T * p * (1 - p) @ rows)))[:-1]
     assert found.inclusion[list(truth)].min() > 0.9
-    # By chance x5 has z = 2.3 here and an inclusion near 0.43, so it may fall on either side.
-    assert noise.drop("x5").max() < 0.5
-    assert noise["x5"] < 0.5 + 2 * found.mc_error["x5"]
+    assert set(found.selected) <= set(X.columns[abs(z) > stats.norm.ppf(0.975)])
 
 
 def test_factors_gaps_constants_and_copies():

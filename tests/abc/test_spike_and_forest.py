@@ -107,8 +107,21 @@ def test_it_gives_the_table_that_abc_gives(result, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_binary_outcome():
-    X, y, _, truth = ff.simulate.probit(ff.simulate.linear(250, 2, coefficients=(1, -1)))
-    # Each row comes with every value of the third column, which so has no chance association.
-    table = X.assign(y=y).merge(pd.Series(range(3), name="unrelated"), how="cross")
-    assert ff.spike_and_forest(table.drop(columns="y"), table.y).selected == truth
+def test_a_binary_outcome_matches_the_integral_over_its_leaves():
+    """One tree on one 0/1 variable is a stump or a split, and each leaf is a single integral."""
+    x = np.arange(40) % 2
+    y = np.arange(40) // 2 < np.where(x, 13, 7)
+    k, base, share = 2.0, 0.95, 0.3
+    leaf = np.linspace(-8, 8, 4001)
+    density = stats.norm(0, 3 / k).pdf(leaf) * (leaf[1] - leaf[0])
+
+    def evidence(rows):
+        return density @ (special.ndtr(leaf) ** rows.sum() * special.ndtr(-leaf) ** (~rows).sum())
+
+    # Half of the prior has the variable in the subset.
+    splits = base * share / 2
+    odds = splits * evidence(y[x == 0]) * evidence(y[x == 1]) / ((1 - splits) * evidence(y))
+    options = {"max_split_share": share, "num_trees": 1, "num_warmup": 100, "num_draws": 4000}
+    found = ff.spike_and_forest({"x": x}, y, clusters=False, **options)
+    assert found.mc_error["x"] < 0.01
+    assert abs(found.inclusion["x"] - odds / (1 + odds)) < 4 * found.mc_error["x"]

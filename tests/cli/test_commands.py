@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fitfit_jax as ff
+from fitfit_jax.models.bart.tree_sum import TreeSum
 
 SHORT = ("--num-warmup", 100, "--num-draws", 100, "--num-chains", 2, "--surrogate", "linear")
 SELECT = ("select", "t.csv", "--target", "y", *SHORT)
@@ -166,7 +167,7 @@ def test_predict_takes_a_posterior_and_names_the_class(fitfit, table):
     ],
 )
 def test_a_mistake_is_one_message_before_any_fit(fitfit, table, monkeypatch, arguments, cause):
-    monkeypatch.setattr(ff.Bart, "sample", lambda *_, **__: pytest.fail("The fit started."))
+    monkeypatch.setattr(TreeSum, "sample", lambda *_, **__: pytest.fail("The fit started."))
     Path("link.csv").symlink_to("t.csv")
     before = Path("t.csv").read_bytes()
     refused = fitfit(*arguments)

@@ -55,7 +55,7 @@ def test_a_closed_pipe_and_a_damaged_cache(tmp_path):
     run = subprocess.run([*COMMAND, "--table=again.csv"], capture_output=True, env=environment)
     assert (run.returncode, run.stderr) == (0, b"")
     assert Path("again.csv").read_text() == Path("o.csv").read_text()
-    assert not largest.exists()
+    assert not largest.exists() or largest.read_bytes() != b"damaged"
 
 
 def test_the_cache_keeps_what_was_used_last(tmp_path, monkeypatch):

@@ -83,6 +83,19 @@ def numbers():
 
 
 @pytest.fixture(scope="session")
+def leading():
+    """The variables that a result singles out: for a posterior, those with a tenth of the loss."""
+
+    def of(result, X):
+        if not isinstance(result, ff.BartPosterior):
+            return set(result.selected)
+        rises = result.importance(X)["mean"]
+        return set(rises.index[rises > rises.sum() / 10])
+
+    return of
+
+
+@pytest.fixture(scope="session")
 def awkward():
     """A table whose outcome depends on `skewed` or its `copy`, `time`, `gaps` and `kind`."""
     rng = np.random.default_rng(0)

@@ -5,27 +5,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fitfit_jax as ff
 
 
-def selection_of(result):
-    return set(getattr(result, "selected", "ab"))
-
-
 @pytest.mark.parametrize(("scale", "shift"), [(1e-8, 0), (1e12, 0), (1, 1e9)])
-def test_the_units_of_y_do_not_matter(fit, plain, scale, shift):
+def test_the_units_of_y_do_not_matter(fit, plain, leading, scale, shift):
     X, y = plain
     result = fit(X, y * scale + shift)
-    assert selection_of(result) == {"a", "b"}
+    assert leading(result, X) == {"a", "b"}
     if hasattr(result, "predict"):
         assert_allclose((result.predict(X) - shift) / scale, X.a / 25 + 2 * X.b, atol=0.4)
 
 
 @pytest.mark.slow
-def test_any_two_values_are_binary_and_perfect_separation_is_finite(fit, plain, numbers):
+def test_any_two_values_are_binary_and_perfect_separation_is_finite(fit, plain, numbers, leading):
     X, _ = plain
     is_high = (X.a > 50).to_numpy()
     expected = fit(X, is_high)
     assert expected.classes == (False, True)
     assert np.isfinite(numbers(expected)).all()
-    assert getattr(expected, "selected", ("a",)) == ("a",)
+    assert leading(expected, X) == {"a"}
     if hasattr(expected, "predict"):
         assert np.mean((expected.predict(X) > 0.5) == is_high) > 0.98
     for classes in [(0, 1), (1, 2), ("no", "yes")]:

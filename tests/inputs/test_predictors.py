@@ -73,10 +73,10 @@ def test_every_type_and_container_gives_the_same_result(fit, plain, numbers):
     assert_array_equal(numbers(fit(as_text.to_numpy().tolist(), y.to_numpy())), expected)
 
 
-def test_one_predictor_in_a_jax_array(fit, plain):
+def test_one_predictor_in_a_jax_array(fit, plain, leading):
     X, y = plain
     result = fit(jnp.asarray(X[["a"]].to_numpy()), y - 2 * X.b)
-    assert getattr(result, "selected", ("x1",)) == ("x1",)
+    assert leading(result, X[["a"]].to_numpy()) == {"x1"}
     if hasattr(result, "predict"):
         assert result.predict([[50]]) == pytest.approx([2], abs=0.25)
 

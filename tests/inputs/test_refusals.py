@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import fitfit_jax as ff
+from fitfit_jax.models.bart.tree_sum import TreeSum
 
 
 def with_cell(column, value):
@@ -68,7 +69,7 @@ def test_a_search_refuses_fitted_values_that_do_not_pair_up(plain):
 
 
 def test_all_subsets_of_40_variables_are_refused_before_the_fit(monkeypatch):
-    monkeypatch.setattr(ff.Bart, "sample", lambda *_, **__: pytest.fail("The fit started."))
+    monkeypatch.setattr(TreeSum, "sample", lambda *_, **__: pytest.fail("The fit started."))
     X, y, f, _ = ff.simulate.friedman(50, 40)
     for enter, outcome in ((ff.select, y), (ff.search, f)):
         with pytest.raises(ValueError, match=r"1,099,511,627,77\d.*max_size"):

@@ -51,6 +51,14 @@ def test_a_fitted_model_gets_the_callers_own_rows():
         pd.testing.assert_frame_equal(points, table.loc[points["id"]])
 
 
+def test_a_refit_on_the_path_of_a_fitted_model_sees_only_its_subset():
+    path = ff.search(X, LinearRegression().fit(X, Y), **QUICK)
+    refits = ff.refit(X, Y, path, model=LinearRegression())
+    np.testing.assert_allclose(
+        refits.fits[1], LinearRegression().fit(X[["x1"]], Y).predict(X[["x1"]])
+    )
+
+
 def searched(model, name):
     return RandomizedSearchCV(model, {name: [True]}, n_iter=1, cv=2)
 
@@ -147,7 +155,7 @@ def test_the_usual_limits_are_obeyed(monkeypatch, name):
 
 FORKED = """
 import multiprocessing, fitfit_jax as ff
-X, y, *_ = ff.simulate.linear(50, 2)
+X, y, *_ = ff.simulate.linear(50)
 fit = ff.fit_bart
 def work():
     return len(fit(X, y, num_warmup=5, num_draws=5, num_trees=5).predict(X))

@@ -11,6 +11,7 @@ from matplotlib import pyplot
 
 import fitfit_jax as ff
 from experiments.recovery import SCENARIOS
+from fitfit_jax.models.bart.tree_sum import TreeSum
 from fitfit_jax.selection.loss.chance import Chance
 
 REQUIRED = {"friedman", "binary-columns", "interactions", "noise", "weak"}
@@ -194,7 +195,7 @@ def test_chains_that_disagree_warn(plane):
 
 
 def test_bad_options_are_refused_before_the_first_stage_runs(data, monkeypatch):
-    monkeypatch.setattr(ff.Bart, "sample", None)
+    monkeypatch.setattr(TreeSum, "sample", None)
     for options in ({"keep": "x99"}, {"loss": "kl"}, {"tolerance": -1}, {"method": "all"}):
         with pytest.raises(ValueError, match=next(iter(options))):
             ff.select(data.X, data.y, **options)
@@ -202,9 +203,13 @@ def test_bad_options_are_refused_before_the_first_stage_runs(data, monkeypatch):
         ff.select(data.X)
 
 
-def test_a_fit_ruled_by_an_outlier_warns_of_it(plane):
-    with pytest.warns(ff.SelectionWarning, match="outliers in y"):
-        from_draws(plane, plane.draws + 300 * (np.arange(250) == 7))
+def test_a_poor_copy_is_blamed_on_an_outlier_only_if_one_is_the_cause(plane):
+    """Both additions have a variance of 360, beside 29 that the variables explain."""
+    wild, rough = 300 * (np.arange(250) == 7), 19 * np.random.default_rng(0).normal(size=250)
+    for extra, advice in [(wild, "outliers in y"), (rough, "more points")]:
+        with pytest.warns(ff.SelectionWarning, match=advice):
+            result = from_draws(plane, plane.draws + extra)
+        assert result.path.r2.max() == pytest.approx(29 / 389, abs=0.06)
 
 
 @pytest.mark.parametrize("clusters", [None, np.arange(500) // 5], ids=["rows", "clusters"])

@@ -140,7 +140,8 @@ def test_weights_by_name_are_kept(tmp_path):
 @pytest.mark.parametrize("name", schema.SCHEMA)
 def test_each_kind_stores_all_of_its_class_and_its_parts_have_kinds_too(name):
     kind = schema.class_of(name)
-    assert set(schema.attributes(name).values()) == set(inspect.signature(kind).parameters)
+    listed = [*schema.attributes(name).values(), *schema.SCHEMA[name].get("not_stored", ())]
+    assert set(listed) == set(inspect.signature(kind).parameters)
     words = re.findall(r"\w+", str(inspect.get_annotations(kind)))
     parts = [vars(sys.modules[kind.__module__]).get(word) for word in words]
     records = [part for part in parts if dataclasses.is_dataclass(part) or hasattr(part, "_fields")]
@@ -152,6 +153,8 @@ def test_each_kind_stores_all_of_its_class_and_its_parts_have_kinds_too(name):
 class Rewritten:
     mark: str
     order: str
+    first_year: int | None = None
+    strays_are_missing: bool = False
 
 
 def test_a_class_and_its_attributes_can_be_renamed_under_a_saved_file(tmp_path, monkeypatch):

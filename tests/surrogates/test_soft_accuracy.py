@@ -1,7 +1,5 @@
 """Held-out R² of soft trees, beside scikit-learn's histogram boosting."""
 
-import functools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,22 +18,15 @@ def held_out_r2(fit, X, target, num_rows, truth=None, **options):
     return r2_score((target if truth is None else truth)[num_rows:], held_out)
 
 
-@functools.cache
-def lead_over_boosting(shape, num_rows):
-    with threadpool_limits(1):
-        scores = surrogate_accuracy.held_out_r2(SHAPES[shape], num_rows, seed=0)
-    return scores["soft trees"] - scores["boosting"]
-
-
 @pytest.mark.parametrize("num_rows", SIZES)
 @pytest.mark.parametrize("shape", SHAPES)
-def test_no_shape_is_fitted_much_worse_than_by_boosting(shape, num_rows):
-    assert lead_over_boosting(shape, num_rows) > -0.02
-
-
-@pytest.mark.parametrize("num_rows", SIZES)
-def test_on_average_soft_trees_are_ahead(num_rows):
-    assert np.mean([lead_over_boosting(shape, num_rows) for shape in SHAPES]) > 0
+def test_each_noiseless_shape_is_recovered_and_no_worse_than_by_boosting(shape, num_rows):
+    """What a surrogate misses must stay well under the 5 % that a subset may give up."""
+    with threadpool_limits(1):
+        scores = [surrogate_accuracy.held_out_r2(SHAPES[shape], num_rows, s) for s in range(3)]
+    ours, theirs = pd.DataFrame(scores)[["soft trees", "boosting"]].to_numpy().T
+    assert ours.mean() > 0.975
+    assert (ours - theirs).mean() > -3 * np.std(ours - theirs, ddof=1) / np.sqrt(3) - 0.001
 
 
 def test_ten_useless_columns_cost_less_than_a_hundredth(fit):

@@ -45,6 +45,7 @@ class EstimatorStage:
             weights, y = weights * response.exposure, kind.observed(response)
         rows = np.flatnonzero(weights)
         uneven = weights[rows] if (weights[rows] != 1).any() else None
+        design = design.subset(design.names)  # without the caller's other columns
         inputs = self._inputs(design)
         table = inputs(design.take(rows))
         model = fit_clone(self.estimator, table, y[rows], uneven, seed)
