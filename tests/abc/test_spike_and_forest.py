@@ -122,6 +122,6 @@ def test_a_binary_outcome_matches_the_integral_over_its_leaves():
     splits = base * share / 2
     odds = splits * evidence(y[x == 0]) * evidence(y[x == 1]) / ((1 - splits) * evidence(y))
     options = {"max_split_share": share, "num_trees": 1, "num_warmup": 100, "num_draws": 4000}
-    found = ff.spike_and_forest({"x": x}, y, clusters=False, **options)
+    found = ff.spike_and_forest({"x": x}, y, **options)
     assert found.mc_error["x"] < 0.01
     assert abs(found.inclusion["x"] - odds / (1 + odds)) < 4 * found.mc_error["x"]
