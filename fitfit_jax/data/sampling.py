@@ -17,5 +17,5 @@ def sample_rows(weights: np.ndarray, limit: int | None, seed: int) -> tuple[np.n
         taken = np.sort(order[:limit])
         rows, kept = rows[taken], np.maximum(kept[taken], priority[order[limit]])
     if len(rows) < 2:
-        raise ValueError("At least 2 points of positive weight are needed.")
+        raise ValueError("There must be at least 2 points of positive weight.")
     return rows, kept / kept.sum()

@@ -171,7 +171,7 @@ def test_the_result_explains_a_variable_left_out_as_chance(plane):
     chance = Chance(2.0 * strict.path.sizes, 0 * strict.path.sizes)
     result = replace(strict, distances=replace(strict.loss, values=values, chance=chance))
     assert (result.selected, round(result.probability, 1)) == (("a", "b", "c"), 0.5)
-    assert "Reaching 0.9 would take d too" in result.notes[0]
+    assert "all the same: reaching 0.9 would take d too" in result.notes[0]
     assert result.choose(probability=0.9).selected == ("a", "b", "c", "d")
 
 

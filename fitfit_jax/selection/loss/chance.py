@@ -61,6 +61,9 @@ def _flukes(posterior: Any, path: SearchPath, loss: Loss, fits: np.ndarray) -> n
     donors, whole = donors_of(shares, _NUM_SHUFFLES), np.asarray(few.predict(points))
     averaged = (knowing_only(few.predict, points, subset, donors) for subset in path.subsets[:-1])
     moves = [loss(whole, fit) @ shares for fit in averaged]
+    if posterior.clusters is not None:
+        # Averaging so few shuffles adds this share to a move. Elsewhere that is a harmless margin.
+        moves = [move / (1 + 1 / _NUM_SHUFFLES) for move in moves]
     losses = np.asarray(loss(path.target, fits)) @ shares
     floors = np.maximum.accumulate([0, *(losses[:-1] - moves)])
     return np.maximum(floors - losses, 0)
