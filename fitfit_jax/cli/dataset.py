@@ -14,11 +14,10 @@ from fitfit_jax.cli.target import Target, read_target
 from fitfit_jax.data.classes import ManyClassesError
 from fitfit_jax.data.declared_clusters import with_clusters
 from fitfit_jax.data.design import Design
-from fitfit_jax.data.response import Response, encode_data
+from fitfit_jax.data.response import Response, described, encode_data
 from fitfit_jax.data.table import listed, quoted
 from fitfit_jax.io.files import read_file
 from fitfit_jax.io.totals import without_totals
-from fitfit_jax.likelihoods.outcomes import OUTCOMES
 
 _NAMES_SHOWN, _FEW_ROWS = 50, 10
 
@@ -128,7 +127,7 @@ def read_dataset(path: Path, form: FileFormat, columns: Columns) -> Dataset:
 
 def describe_data(source: str, response: Response) -> str:
     """One sentence on the rows used and the outcome."""
-    kind = OUTCOMES[response.outcome].describe(response.classes)
+    kind = described(response.outcome, response.classes)
     return f"Used {len(response.values):,} rows of {source}. The outcome {response.name} is {kind}."
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api import types
+from pyarrow import compute
 
 from fitfit_jax.data import text
 
@@ -27,6 +28,7 @@ _QUANTITY = re.compile(r"[^\w\s]{0,2}\s?\d[\d.,' ]*[^\d]{0,8}")  # such as "12 k
 _CODE = re.compile("[A-Z]{2}")
 _MOST_NUMBERED_LEVELS = 10
 _FEW_CELLS, _FEW_CELLS_SHARE = 2, 0.05
+_MISSING_CELLS = pa.array(text.MISSING_TEXT)
 _UNKNOWN = text.Notation()
 
 
@@ -216,11 +218,12 @@ def declared_kind(column: pd.Series, subject: str) -> Kind:
 def _plain_numbers(column: pd.Series, decimal: str | None) -> np.ndarray | None:
     """Arrow reads a column of bare numbers exactly, and many times faster. None for any other."""
     if isinstance(column.dtype, pd.StringDtype):
-        cells = column.mask(column.isin(text.MISSING_TEXT))
-        if decimal == "." or not cells.str.contains(".", regex=False).any():
-            cells = cells.str.replace(",", ".", regex=False) if decimal == "," else cells
+        cells = pa.array(column)
+        cells = compute.if_else(compute.is_in(cells, _MISSING_CELLS), None, cells)
+        if decimal == "." or not compute.any(compute.match_substring(cells, ".")).as_py():
+            cells = compute.replace_substring(cells, ",", ".") if decimal == "," else cells
             with contextlib.suppress(pa.ArrowInvalid):
-                return np.array(pa.array(cells).cast(pa.float64()))
+                return np.array(cells.cast(pa.float64()))
     return None
 
 

@@ -14,7 +14,7 @@ from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import encode
 from fitfit_jax.data.exposure import read_exposure, without_exposure
 from fitfit_jax.data.limits import check_table_size
-from fitfit_jax.data.table import as_frame, quoted
+from fitfit_jax.data.table import as_frame, listed, quoted
 
 Outcome = Literal["continuous", "binary", "categorical", "ordinal", "count", "survival"]
 
@@ -52,6 +52,17 @@ class Response:
         """Some rows, given as positions, a mask or a slice."""
         taken: Any = {name: column[rows] for name, column in self.columns.items()}
         return replace(self, **taken)
+
+
+def described(outcome: Outcome, classes: tuple | None) -> str:
+    """What follows "The outcome is"."""
+    if outcome == "binary":
+        return "binary, with the probability of {1!r} against {0!r}".format(*classes or (0, 1))
+    if outcome == "categorical":
+        return f"categorical, with the classes {quoted(classes or ())}"
+    if outcome == "ordinal":
+        return f"ordinal, from lowest to highest {listed(classes or (), 32, repr)}"
+    return {"count": "a count", "survival": "a survival time"}.get(outcome, outcome)
 
 
 def encode_data(

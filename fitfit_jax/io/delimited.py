@@ -16,7 +16,8 @@ from fitfit_jax.data.table import quoted
 from fitfit_jax.io.file_format import FileFormat
 from fitfit_jax.io.grid import NUM_FIRST_ROWS, FileTable, Start, below_header
 
-_BATCH_CELLS = 200_000
+_BATCH_CELLS, _LEAST_BATCH_ROWS = 50_000, 500
+_FIRST_CHARACTERS, _LEAST_LINES = 200_000, 20
 
 
 def read_delimited(path: Path, form: FileFormat, needed: Collection[str]) -> FileTable:
@@ -29,12 +30,17 @@ def read_delimited(path: Path, form: FileFormat, needed: Collection[str]) -> Fil
     try:
         with path.open(encoding=encoding) as file:
             lines = list(itertools.islice(file, NUM_FIRST_ROWS))
-            starts = {s: Start.of(_split(lines, s, form), form, needed) for s in given or "\t;|,"}
+            # Of a very wide table, a few rows are enough.
+            first = lines[: max(_FIRST_CHARACTERS // max(map(len, lines), default=1), _LEAST_LINES)]
+            starts = {s: Start.of(_split(first, s, form), form, needed) for s in given or "\t;|,"}
             separator = max(starts, key=lambda each: _fit(starts[each]))
             is_lone = len(starts[separator].names) == 1
             start = starts[separator].checked(path, "Is there another --separator? " * is_lone)
+            # Between commas, a cell too many may be half of a number.
+            if separator != "," and _lacks_index_name(start):
+                start.names.insert(0, "")
             rows = _split(itertools.chain(lines, file), separator, form)
-            grid = _in_arrow(itertools.islice(rows, start.header + 1, None), len(start.names))
+            body, sizes = _body(itertools.islice(rows, start.header + 1, None), len(start.names))
     except LookupError:
         raise ValueError(f"--encoding {form.encoding!r} is not a known encoding.") from None
     except UnicodeError:
@@ -42,28 +48,18 @@ def read_delimited(path: Path, form: FileFormat, needed: Collection[str]) -> Fil
             f"{path} is not {form.encoding} text. Give its --encoding, such as cp1252 or utf-16; "
             "unpack it if it is compressed; or give an Excel or Parquet file its usual ending."
         ) from None
-    # Between commas, a cell too many may be half of a number.
-    if separator != "," and _lacks_index_name(start):
-        start.names.insert(0, "")
-
-    sizes = np.array(compute.list_value_length(grid), np.int64)
-    cells, firsts = compute.list_flatten(grid), np.cumsum(sizes) - sizes
-    if form.quotes is None and (at := _swallowing_cell(cells, separator, len(start.names))) >= 0:
+    body.index += start.header + 1
+    if form.quotes is None and (
+        doubts := list(_swallowing_rows(body, separator, len(start.names)))
+    ):
         raise ValueError(
-            f"In row {start.header + 1 + firsts.searchsorted(at, 'right')} of {path}, a quoted "
-            "cell seems to swallow whole rows. Check its quotes, or give --quotes trust or ignore."
+            f"In row {min(doubts) + 1} of {path}, a quoted cell seems to swallow whole rows. "
+            "Check its quotes, or give --quotes trust or ignore."
         )
-    cells = compute.utf8_trim_whitespace(cells)
-    cells = compute.if_else(compute.equal(cells, ""), None, cells).combine_chunks()
-    check_table_size(len(sizes), width := max(len(start.names), sizes.max(initial=0)))
-    columns = (cells.take(pa.array(firsts + at, mask=at >= sizes)) for at in range(width))
-    body = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowStringArray, columns))))
-    is_row = (sizes > 1) | body[0].notna()
+    is_row = (sizes > 1) | body[0].notna().to_numpy()
     if is_lone:
         is_row = np.cumsum(sizes[::-1])[::-1] > 0
-    table = below_header(
-        path, body.set_axis(body.index + start.header + 1)[np.array(is_row)], start
-    )
+    table = below_header(path, body if is_row.all() else body[is_row], start)
 
     num_named = np.flatnonzero(start.names)[-1] + 1
     short = table.frame.index[(sizes[is_row] < num_named) & table.frame.notna().any(axis=1)]
@@ -84,22 +80,34 @@ def _fit(start: Start) -> tuple[int, int]:
     return len(start.needed & {*start.names}), alike
 
 
-def _in_arrow(rows: Iterator[list[str]], width: int) -> pa.ChunkedArray:
-    kind, batches, size = pa.list_(pa.large_string()), list[pa.Array](), _BATCH_CELLS // width + 1
-    while batch := list(itertools.islice(rows, size)):
-        check_table_size(len(batches) * size + len(batch), width)
-        batches.append(pa.array(batch, kind))
-    return pa.chunked_array(batches, kind)
+def _body(rows: Iterator[list[str]], width: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """The trimmed cells, and how many each row has."""
+    tables, sizes, num_rows = [], [], 0
+    while batch := list(itertools.islice(rows, max(_BATCH_CELLS // width, _LEAST_BATCH_ROWS))):
+        sizes.append(counts := np.array(list(map(len, batch))))
+        check_table_size(num_rows := num_rows + len(batch), width := max(width, counts.max()))
+        cells = compute.utf8_trim_whitespace(pa.array(batch, pa.list_(pa.large_string())).values)
+        cells, firsts = (
+            compute.if_else(compute.equal(cells, ""), None, cells),
+            counts.cumsum() - counts,
+        )
+        columns = {str(n): cells.take(pa.array(firsts + n, mask=n >= counts)) for n in range(width)}
+        tables.append(pa.table(columns))
+    if not tables:
+        return pd.DataFrame(columns=range(width)), np.zeros(0, int)
+    whole = pa.concat_tables(tables, promote_options="default").columns
+    return pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowStringArray, whole)))), np.concatenate(
+        sizes
+    )
 
 
-def _swallowing_cell(cells: pa.ChunkedArray, separator: str, width: int) -> int:
-    """The first cell of several lines that has most of the separators of as many rows, or -1."""
-    for at in np.flatnonzero(compute.match_substring(cells, "\n")):
-        cell = cells[at].as_py()
-        lines = sum(map(bool, cell.split("\n")[1:]))
-        if lines and cell.count(separator) >= 0.75 * lines * (width - 1):
-            return int(at)
-    return -1
+def _swallowing_rows(body: pd.DataFrame, separator: str, width: int) -> Iterator[int]:
+    """Those with a cell of several lines that has most of the separators of as many rows."""
+    for _, column in body.items() if len(body) else ():
+        for at in np.flatnonzero(compute.match_substring(pa.array(column), "\n").fill_null(False)):
+            lines = sum(map(bool, column.iloc[at].split("\n")[1:]))
+            if column.iloc[at].count(separator) >= 0.75 * lines * (width - 1):
+                yield body.index[int(at)]
 
 
 def _lacks_index_name(start: Start) -> bool:

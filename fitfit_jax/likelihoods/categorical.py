@@ -14,7 +14,6 @@ from jaxtyping import Array, Float
 
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
-from fitfit_jax.data.table import quoted
 from fitfit_jax.likelihoods.classes import ClassErrors, Classes, smoothed_shares
 from fitfit_jax.likelihoods.divergences import SURE
 from fitfit_jax.likelihoods.protocol import Errors, Given, Observed, Units
@@ -116,9 +115,6 @@ class Softmax(NamedTuple):
 class Categorical(Classes):
     likelihoods: ClassVar = {None: Softmax, "softmax": Softmax, "auto": Softmax}
     additive_quantity = "log odds"
-
-    def describe(self, classes: tuple | None) -> str:
-        return f"categorical, with the classes {quoted(classes or ())}"
 
     def to_additive(self, f: np.ndarray) -> np.ndarray:
         logs = np.log(f.clip(SURE))

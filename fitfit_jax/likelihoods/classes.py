@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fitfit_jax.data.design import Design
-from fitfit_jax.data.response import Response
+from fitfit_jax.data.response import Response, described
 from fitfit_jax.data.table import quoted
 from fitfit_jax.likelihoods.divergences import inside_unit, twice_categorical_kl
 from fitfit_jax.likelihoods.kind import Kind
@@ -33,7 +33,7 @@ class Classes(Kind):
 
     def notes(self, response: Response) -> Iterator[str]:
         yield from response.notes
-        yield f"{response.name} is {self.describe(response.classes)}."
+        yield f"{response.name} is {described(response.outcome, response.classes)}."
         sizes = self.observed(response).sum(axis=0)
         for size, rows in enumerate(("no rows", "one row")):
             if rare := [c for c, n in zip(response.classes or (), sizes, strict=True) if n == size]:

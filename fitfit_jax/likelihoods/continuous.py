@@ -23,9 +23,6 @@ class Continuous(Kind):
     losses: ClassVar = {"rmse": squared_error, "mae": absolute_error}
     has_scale = True
 
-    def describe(self, classes: tuple | None) -> str:
-        return "continuous"
-
     def notes(self, response: Response) -> Iterator[str]:
         if count := num_codes(response):
             yield (

@@ -193,9 +193,6 @@ class Count(Positive):
 
     quantity, additive_quantity = "rate", "log rate"
 
-    def describe(self, classes: tuple | None) -> str:
-        return "a count"
-
     def notes(self, response: Response) -> Iterator[str]:
         unit = "" if response.exposure is None else " for each unit of exposure"
         yield f"{response.name} is a count. Predictions are its mean{unit}."

@@ -30,10 +30,6 @@ class Kind:
     quantity = "mean"  # what f is of y, in a sentence
     additive_quantity = "mean"
 
-    def describe(self, classes: tuple | None) -> str:
-        """What follows "The outcome is"."""
-        raise NotImplementedError
-
     def notes(self, response: Response) -> Iterator[str]:
         """What a result says of how y was read."""
         yield from response.notes

@@ -15,7 +15,6 @@ from jaxtyping import Array, Float
 
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import Response
-from fitfit_jax.data.table import listed
 from fitfit_jax.likelihoods.classes import ClassErrors, Classes, smoothed_shares
 from fitfit_jax.likelihoods.divergences import probit, shifted_probit
 from fitfit_jax.likelihoods.protocol import Errors, Given, Observed, Units
@@ -117,9 +116,6 @@ class OrderedProbit(NamedTuple):
 class Ordinal(Classes):
     likelihoods: ClassVar = {None: OrderedProbit, "probit": OrderedProbit, "auto": OrderedProbit}
     additive_quantity = "probit"
-
-    def describe(self, classes: tuple | None) -> str:
-        return f"ordinal, from lowest to highest {listed(classes or (), 32, repr)}"
 
     def to_additive(self, f: np.ndarray) -> np.ndarray:
         return -probit(f.cumsum(axis=-1)[..., :-1])

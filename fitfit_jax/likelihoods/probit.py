@@ -108,9 +108,6 @@ class Binary(Kind):
     quantity, additive_quantity = "probability", "probit"
     estimator, predict_method = "classifier", "predict_proba"
 
-    def describe(self, classes: tuple | None) -> str:
-        return "binary, with the probability of {1!r} against {0!r}".format(*classes or (0, 1))
-
     def check(self, values: np.ndarray, name: str) -> None:
         if ((values < 0) | (values > 1)).any():
             raise ValueError(

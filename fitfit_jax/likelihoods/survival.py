@@ -171,9 +171,6 @@ class Survival(Positive):
     estimator = None
     quantity, additive_quantity = "median time", "log time"
 
-    def describe(self, classes: tuple | None) -> str:
-        return "a survival time"
-
     def notes(self, response: Response) -> Iterator[str]:
         yield from response.notes
         yield "Predictions are median times, and losses are on the log of the time."

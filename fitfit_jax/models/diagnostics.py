@@ -1,6 +1,7 @@
 """Whether chains agree: rank-normalised split R-hat and bulk effective size (Vehtari et al. 2021).
 
-`select` always reports these, and importing ArviZ or SciPy for them would cost more than a fit.
+`select` always reports these, and importing ArviZ for them would add over a second to each
+process. The tests hold them to its values.
 """
 
 from dataclasses import dataclass

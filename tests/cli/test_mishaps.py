@@ -65,3 +65,9 @@ def test_the_cache_keeps_what_was_used_last(tmp_path, monkeypatch):
         os.utime(f"{name}-cache", (1000 - age, 1000))
     cache._trim(tmp_path)
     assert sorted(os.listdir()) == ["a-cache", "c-cache", "t.csv"]
+
+
+def test_reading_a_file_does_not_wait_for_jax():
+    script = "import atexit, sys; atexit.register(lambda: print('jax' in sys.modules))\n"
+    command = [sys.executable, "-c", script + "import fitfit_jax.__main__", "read", *SELECT[1:3]]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.endswith("\nFalse\n")

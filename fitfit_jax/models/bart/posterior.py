@@ -13,10 +13,9 @@ from fitfit_jax.data.clusters import Clusters
 from fitfit_jax.data.declared_clusters import cluster_labels
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.encoder import Encoder
-from fitfit_jax.data.response import Outcome
+from fitfit_jax.data.response import Outcome, described
 from fitfit_jax.data.table import as_frame, column_names
 from fitfit_jax.likelihoods.normal import even_normals
-from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.likelihoods.protocol import Errors
 from fitfit_jax.models.bart.effects import RandomEffects
 from fitfit_jax.models.predictions import as_prediction, as_survival, check_survival, log_times
@@ -246,7 +245,7 @@ class BartPosterior(Summaries):
         elif self.outcome == "binary":
             detail = f"probability of {(self.classes or (0, 1))[1]!r}"
         else:
-            detail = f"y is {OUTCOMES[self.outcome].describe(self.classes)}"
+            detail = f"y is {described(self.outcome, self.classes)}"
         return (
             f"{kind} posterior: {self.num_chains} x {self.num_draws:,} draws of "
             f"{self.settings.num_trees} trees on {len(self.encoder.names):,} variables; {detail}"
