@@ -12,6 +12,8 @@ from fitfit_jax.runtime.compilation import compiled
 from fitfit_jax.runtime.devices import chosen_device, devices_for
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# Workers inherit this. Their pools of threads would otherwise spin against each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

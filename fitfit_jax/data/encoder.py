@@ -21,8 +21,8 @@ from fitfit_jax.data.variable import Variable
 _UNNAMED = re.compile(r"\s*|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_0__")
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|index|row_?(id|names?))|.*[a-z]I[Dd]")
 _COUNTER = re.compile(
-    r"X(\.\d)?|(?i:(row|line|obs|observation|case|record|serial|idx)\.?"
-    r"|((row|line|obs|case|record|serial|s|sl|sr)[ _.]*)?(#|no|nr|num|number)\.?)"
+    r"X(\.\d)?|(?i:(row|line|obs|observation|case|record|serial|idx|#|no|nr)\.?"
+    r"|(row|line|obs|case|record|serial|s|sl|sr)[ _.]*(#|no|nr|num|number)\.?)"
 )
 
 
