@@ -28,6 +28,7 @@ def test_pure_noise_selects_nothing():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_a_binary_outcome(seed):
     """A useless variable may come in only where a logistic regression sees a chance link too."""
     X, y, _, truth = ff.simulate.probit(ff.simulate.linear(500, 8, seed=seed, coefficients=(1, -1)))

@@ -42,6 +42,7 @@ def selected(run):
     return set(json.loads(run.out)["selected"])
 
 
+@pytest.mark.slow
 def test_the_first_stage_is_soft_unless_hard_trees_are_asked_for(fitfit, table):
     select = ("select", "t.csv", "--target", "y", "--surrogate", "linear", "--num-warmup", 50)
     for options, kind in [((), ff.SoftBart), (("--hard-trees",), ff.Bart)]:

@@ -72,6 +72,7 @@ def test_a_binary_prediction_is_the_mean_over_clusters():
 
 
 @pytest.mark.parametrize("declared", [True, False])
+@pytest.mark.slow
 def test_traits_of_clusters_are_judged_on_their_number(declared):
     X, y, _ = schools()
     result = ff.select(X, y, clusters="school" if declared else None)
@@ -114,6 +115,7 @@ def test_validation_holds_out_whole_clusters():
         ff.validate(X, y, clusters="school", folds=21)
 
 
+@pytest.mark.slow
 def test_the_selector_and_the_command_take_clusters(fitfit):
     X, y, _ = schools()
     y[5] = -999

@@ -18,6 +18,7 @@ def repeated(count, times, seed=0):
 
 
 @pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.slow
 def test_repeated_noise_selects_nothing(binary):
     X, y, _ = repeated(120, 4)
     result = ff.select(X, y > 0 if binary else y)
@@ -26,6 +27,7 @@ def test_repeated_noise_selects_nothing(binary):
 
 
 @pytest.mark.filterwarnings("ignore::fitfit_jax.SelectionWarning")
+@pytest.mark.slow
 def test_site_effects_are_no_signal():
     X, site, noise = repeated(30, 15)
     assert ff.select(X, site + noise / 2).selected == ()
@@ -47,6 +49,7 @@ def test_validation_keeps_copies_in_one_fold():
 
 
 @pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.slow
 def test_a_table_of_counts_gives_what_its_rows_give(binary):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({name: rng.choice([*"uvw"], 1500) for name in "abc"})
@@ -90,6 +93,7 @@ def shops(count, size, seed):
 @pytest.mark.parametrize(
     "surrogate", [ff.SoftTrees(), ff.Additive(), ff.Linear(), ff.BigTree()], ids=repr
 )
+@pytest.mark.slow
 def test_a_factor_of_many_small_levels_is_pooled_and_selected(surrogate, tmp_path):
     X, y, f = shops(300, 3, seed=0)
     ff.save(ff.select(X, y, surrogate=surrogate), tmp_path / "a")
@@ -122,6 +126,7 @@ def test_rows_that_agree_by_chance_are_not_merged(y):
     assert Training.of(*encode_data(X, y), np.ones(8000), ff.Bart()).num_merged == 0
 
 
+@pytest.mark.slow
 def test_a_class_that_was_repeated_gets_the_odds_of_bayes_rule():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.random((1500, 5)), columns=[*"abcde"])

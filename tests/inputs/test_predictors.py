@@ -73,6 +73,7 @@ def test_every_type_and_container_gives_the_same_result(fit, plain, numbers):
     assert_array_equal(numbers(fit(as_text.to_numpy().tolist(), y.to_numpy())), expected)
 
 
+@pytest.mark.slow
 def test_one_predictor_in_a_jax_array(fit, plain, leading):
     X, y = plain
     result = fit(jnp.asarray(X[["a"]].to_numpy()), y - 2 * X.b)

@@ -14,12 +14,12 @@ import fitfit_jax as ff
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="sets cores and reads /proc")
 
 ON_ONE_CORE = """
-import os, sys
+import os, runpy, sys
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 import pandas as pd
 import fitfit_jax as ff
-from tests.inputs.conftest import FUNCTIONS
 
+FUNCTIONS = runpy.run_path("tests/inputs/conftest.py")["FUNCTIONS"]
 table = pd.read_parquet(f"{sys.argv[1]}/table")
 for name, fit in FUNCTIONS.items():
     ff.save(fit(table.drop(columns="y"), table.y), f"{sys.argv[1]}/{name}")

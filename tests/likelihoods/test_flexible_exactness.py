@@ -86,6 +86,7 @@ def z_scores():
     return np.abs(list(scores.values()))
 
 
+@pytest.mark.slow
 def test_the_prior_is_recovered():
     assert z_scores().max() < MAX_Z
 

@@ -77,6 +77,7 @@ def test_the_mean_function_holds_the_link_and_pooled_levels():
 
 
 @pytest.mark.usefixtures("on_host")
+@pytest.mark.slow
 def test_stored_trees_give_the_samplers_fit_however_few_slots_it_starts_with():
     X, f, _ = mixed(2)
     design, response = encode_data(X[:N], f[:N])

@@ -18,7 +18,10 @@ from fitfit_jax.losses import as_loss
 
 N, TRUTH = 500, {"x1", "x2"}
 RUN = {"num_warmup": 200, "num_draws": 150, "num_chains": 2}
-VERSIONS = ["categorical", "ordinal", "counts", "survival"]
+VERSIONS = [
+    "categorical",
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("ordinal", "counts", "survival")),
+]
 
 pytestmark = pytest.mark.filterwarnings("ignore::fitfit_jax.SelectionWarning")
 
@@ -79,6 +82,7 @@ def test_the_surrogate_is_a_jax_function_too(case, result):
     assert_allclose(result.surrogate(points.to_numpy()), result.predict(points), rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_nothing_is_selected_on_noise(case):
     model = ff.Bart.for_selection(**RUN)
     result = ff.select(case.new, case.y, model=model, **case.options)
@@ -144,6 +148,7 @@ def test_validate_repeats_it_in_folds(case):
     assert "deviance" in str(found)
 
 
+@pytest.mark.slow
 def test_abc_finds_the_variables(case, tmp_path):
     found = ff.abc_forest(case.X, case.y, num_simulations=300, share=0.1, **case.options)
     assert set(found.selected) == TRUTH

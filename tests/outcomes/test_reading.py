@@ -79,6 +79,7 @@ def test_renaming_the_classes_changes_only_the_columns(X, rng):
     assert np.abs(one.to_numpy() - other.to_numpy()).mean() < 0.025
 
 
+@pytest.mark.slow
 def test_codes_whose_mean_is_level_are_read_as_classes(X, rng):
     y = np.where(X.a > 0.5, 1, 2 * rng.integers(2, size=N))
     result = select(X, y)
@@ -95,6 +96,7 @@ def test_a_few_whole_values_name_the_other_readings(X, rng):
 
 
 @pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.slow
 def test_classes_with_no_rows_or_one_keep_their_columns_and_fail_no_fold(X, rng, ordered):
     labels = np.where(X.a + rng.normal(0, 0.2, N) > 0.5, "d", "a")
     labels[0] = "c"

@@ -32,6 +32,7 @@ def never_settled(monkeypatch):
     monkeypatch.setattr(pipeline, "why_unsettled", lambda result: "The chains disagree.")
 
 
+@pytest.mark.slow
 def test_what_the_warm_up_overfitted_is_not_selected(slow_to_settle):
     assert set(ff.select(*slow_to_settle).selected) == {"x1", "x2"}
 
@@ -42,6 +43,7 @@ def test_settled_chains_run_once(runs):
 
 
 @pytest.mark.usefixtures("never_settled")
+@pytest.mark.slow
 def test_unsettled_chains_run_once_more_and_keep_what_was_found(runs):
     X, y, _, truth = ff.simulate.friedman(300, 6)
     y = np.where(np.arange(300) == 7, -999, y)

@@ -61,6 +61,7 @@ def compare(monkeypatch, num_rows=600, num_sweeps=300, binary=False, **settings)
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_both_backfits_make_the_same_draws(case, monkeypatch):
     disagreements, state = compare(monkeypatch, **CASES[case])
     assert disagreements <= 1  # rounding may tip a decision that is all but tied

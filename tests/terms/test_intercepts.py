@@ -58,6 +58,7 @@ def largest_z():
     return np.abs(scores).max()
 
 
+@pytest.mark.slow
 def test_the_prior_is_recovered():
     assert largest_z() < MAX_Z
 

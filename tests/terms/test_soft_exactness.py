@@ -95,6 +95,7 @@ def test_the_chain_has_the_exact_posterior():
     assert largest_z() < MAX_Z
 
 
+@pytest.mark.slow
 def test_trees_in_several_blocks_have_the_posterior_that_they_have_in_one(replace_in_sampler):
     many = replace(MODEL, num_trees=30, num_draws=800)  # their two sides need about 130 seats
     replace_in_sampler(backfit, "_LEAST_SEATS", 320)
