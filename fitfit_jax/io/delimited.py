@@ -84,21 +84,20 @@ def _body(rows: Iterator[list[str]], width: int) -> tuple[pd.DataFrame, np.ndarr
     """The trimmed cells, and how many each row has."""
     tables, sizes, num_rows = [], [], 0
     while batch := list(itertools.islice(rows, max(_BATCH_CELLS // width, _LEAST_BATCH_ROWS))):
-        sizes.append(counts := np.array(list(map(len, batch))))
-        check_table_size(num_rows := num_rows + len(batch), width := max(width, counts.max()))
+        counts = np.array(list(map(len, batch)))
+        num_rows, width = num_rows + len(batch), max(width, counts.max())
+        check_table_size(num_rows, width)
         cells = compute.utf8_trim_whitespace(pa.array(batch, pa.list_(pa.large_string())).values)
-        cells, firsts = (
-            compute.if_else(compute.equal(cells, ""), None, cells),
-            counts.cumsum() - counts,
-        )
+        cells = compute.if_else(compute.equal(cells, ""), None, cells)
+        firsts = counts.cumsum() - counts
         columns = {str(n): cells.take(pa.array(firsts + n, mask=n >= counts)) for n in range(width)}
         tables.append(pa.table(columns))
+        sizes.append(counts)
     if not tables:
         return pd.DataFrame(columns=range(width)), np.zeros(0, int)
     whole = pa.concat_tables(tables, promote_options="default").columns
-    return pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowStringArray, whole)))), np.concatenate(
-        sizes
-    )
+    body = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowStringArray, whole))))
+    return body, np.concatenate(sizes)
 
 
 def _swallowing_rows(body: pd.DataFrame, separator: str, width: int) -> Iterator[int]:
