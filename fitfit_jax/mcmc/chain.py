@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 from fitfit_jax.runtime.batching import stop_if_abandoned
 from fitfit_jax.runtime.compilation import compiled
+from fitfit_jax.runtime.devices import placed
 from fitfit_jax.runtime.indexing import set_at
 from fitfit_jax.runtime.randomness import key_at
 from fitfit_jax.terms.forest import trees
@@ -48,7 +49,7 @@ def run_chain(
 ) -> Iterator[Block]:
     """A sweep's random numbers depend on its index and not on the number of slots, and no sweep
     starts with a full tree. The chain is therefore the one that unlimited slots would give."""
-    kernel, state = jax.device_put((kernel, state))
+    kernel, state = placed((kernel, state))
     num_rows = max(values.size for values in jax.tree.leaves(state))
     num_trees = sum(forest.leaf.shape[-1] for forest in trees.forests_in(state))
     block = int(np.clip(_BLOCK_WORK // (num_rows * num_trees), 1, _BLOCK))
@@ -63,7 +64,7 @@ def run_chain(
             reached, state, records = running
             start, done = done, int(reached)
             if done < min(start + block, num_sweeps):
-                state = trees.with_more_slots(state)
+                state = placed(trees.with_more_slots(state))
             if done < num_sweeps:
                 running = start_block(state, done)  # it runs while the last block is stored
             filled = operator.itemgetter(slice(done - start))

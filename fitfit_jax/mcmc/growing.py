@@ -11,6 +11,7 @@ from fitfit_jax.mcmc.chain import Block
 from fitfit_jax.mcmc.gibbs import Model, State
 from fitfit_jax.runtime.batching import stop_if_abandoned
 from fitfit_jax.runtime.compilation import compiled
+from fitfit_jax.runtime.devices import placed
 from fitfit_jax.terms.forest.grow.histograms import unpack_bins
 from fitfit_jax.terms.forest.grow.sweeps import Regrowth, draw_variables
 
@@ -43,7 +44,7 @@ def sweeps(
         # Enough that a sweep tries each variable about twice.
         num_variables = int(np.count_nonzero(split_weights))
         variables_per_tree = max(_LEAST_VARIABLES, 2 * num_variables // num_trees)
-    state, bins, model = jax.device_put((state, unpack_bins(term.predictors), model))
+    state, bins, model = placed((state, unpack_bins(term.predictors), model))
     *others, term = model.terms
     for index in itertools.count():
         forest = jax.device_get(state.terms[-1].forest)

@@ -10,6 +10,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from fitfit_jax.runtime.devices import on_cpu
 from fitfit_jax.runtime.settings import lenient
+from fitfit_jax.runtime.traces import remembering
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -29,7 +30,9 @@ def compiled(function: Callable[P, R], **jit_options: Any) -> Callable[P, R]:
 
     @functools.cache
     def jitted(for_cpu: bool) -> Callable[..., R]:
-        return jax.jit(function, compiler_options=_CPU_OPTIONS if for_cpu else None, **jit_options)
+        if not for_cpu:
+            return jax.jit(function, **jit_options)
+        return jax.jit(remembering(function), compiler_options=_CPU_OPTIONS, **jit_options)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:

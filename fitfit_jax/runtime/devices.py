@@ -19,6 +19,11 @@ def on_cpu() -> bool:
     return (getattr(chosen, "platform", chosen) or jax.default_backend()) == "cpu"
 
 
+def placed(arrays: Any) -> Any:
+    """Committed to this thread's device, as results may be: JAX compiles anew for each kind."""
+    return jax.device_put(arrays, devices_for(wide=True, chosen=chosen_device())[0])
+
+
 def devices_for(*, wide: bool, chosen: Any) -> list[Any]:
     """The caller's choice if there is one; else the accelerators for `wide` work, else the CPU.
 

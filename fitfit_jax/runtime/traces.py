@@ -1,0 +1,98 @@
+"""Traced programs, kept beside JAX's cache of compiled ones.
+
+That cache finds its code by the traced program, so each process would still trace every kernel.
+"""
+
+import contextlib
+import functools
+import hashlib
+import io
+import pickle
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from fitfit_jax.runtime.settings import Settings
+
+# An edit to any other code, such as a user's loss, would go unnoticed.
+_VERSIONED = {"fitfit_jax", "jax", "jaxlib", "numpy", "builtins", "copyreg"}
+
+
+def remembering(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For `jax.jit` on the CPU: `function`, read from the folder of JAX's cache if there is one."""
+
+    @functools.wraps(function)
+    def replay(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = jax.tree.flatten((args, kwargs))
+        arrays = [leaf for leaf in leaves if _is_array(leaf)]
+        shapes = [repr(jax.typeof(leaf)) if _is_array(leaf) else leaf for leaf in leaves]
+        file = _file_for(function, structure, shapes)
+        if file is None:
+            return function(*args, **kwargs)
+
+        def trace() -> bytes:
+            results = []
+
+            def flat(*values: Any) -> list[Any]:
+                fresh = iter(values)
+                own = structure.unflatten([next(fresh) if _is_array(x) else x for x in leaves])
+                results.extend(jax.tree.flatten(function(*own[0], **own[1])))
+                return results[0]
+
+            program = jax.export.export(jax.jit(flat), platforms=["cpu"])(*arrays)
+            return pickle.dumps((program.serialize(), results[1]))
+
+        program, result_structure = pickle.loads(_stored(file, trace))
+        return result_structure.unflatten(jax.export.deserialize(program).call(*arrays))
+
+    return replay
+
+
+def _is_array(leaf: Any) -> bool:
+    return isinstance(leaf, jax.core.Tracer)
+
+
+def _file_for(function: Callable[..., Any], *details: Any) -> Path | None:
+    """Named by all that a trace depends on. None if there is no folder, or that cannot be told."""
+    config: Any = jax.config
+    folder = config.jax_enable_compilation_cache and config.jax_compilation_cache_dir
+    if not folder or not hasattr(function, "__name__"):
+        return None
+    name, settings = f"{function.__module__}.{function.__qualname__}", Settings.current().of_jax
+    if not name.startswith("fitfit_jax."):
+        return None
+    description = io.BytesIO()
+    pickler = _VersionedPickler(description)
+    pickler.fast = True  # equal values then give equal bytes
+    try:
+        pickler.dump((name, details, repr(settings), jax.__version__, _source_digest()))
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return None
+    return Path(folder, f"{hashlib.sha256(description.getvalue()).hexdigest()}-trace")
+
+
+class _VersionedPickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        module = getattr(value, "__module__", None) or type(value).__module__
+        if module.partition(".")[0] not in _VERSIONED:
+            raise pickle.PicklingError(module)
+        return NotImplemented
+
+
+@functools.cache
+def _source_digest() -> str:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _stored(file: Path, make: Callable[[], bytes]) -> bytes:
+    """A damaged or half-written file fails its checksum, and is made anew."""
+    with contextlib.suppress(OSError, zlib.error):
+        return zlib.decompress(file.read_bytes())
+    content = make()
+    with contextlib.suppress(OSError):
+        file.write_bytes(zlib.compress(content, 1))
+    return content
