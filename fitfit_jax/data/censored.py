@@ -23,6 +23,13 @@ class Censored:
         time: How long each row was followed.
         event: Whether the event ended that time: booleans, 0 and 1, R's 1 and 2, or two words.
         event_value: The value of `event` that means the event, where the values do not say.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.survival(ff.simulate.linear(200, 5))
+        >>> posterior = ff.fit_bart(X, ff.Censored(y.time, y.event), num_trees=20, num_chains=1)
+        >>> posterior.survival(X[:3], [1, 5]).shape
+        (3, 2)
     """
 
     time: Any

@@ -127,6 +127,12 @@ def encode(table: Any, *, leave_out: Mapping[str, str] | None = None) -> Design:
     """Learn an encoder from a table, and encode the table. A `Design` is not encoded again.
 
     `leave_out` names columns that are no predictors, each with the reason.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> design = ff.encode({"age": [31, 45, 27, 52], "town": ["Ayr", "Ely", "Ayr", "Ely"]})
+        >>> len(design), design.encoder.columns
+        (4, ('age', 'town'))
     """
     if isinstance(table, Design):
         for name, why in (leave_out or {}).items():

@@ -80,6 +80,13 @@ class BartRegressor(RegressorMixin, _BartEstimator):
     """Bayesian additive regression trees. The parameters are those of `Bart`.
 
     After `fit`, `posterior_` gives draws and intervals.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> regressor = ff.BartRegressor(num_trees=20, random_state=0).fit(X[:150], y[:150])
+        >>> print(regressor.score(X[150:], y[150:]) > 0.5)
+        True
     """
 
     def fit(
@@ -107,6 +114,12 @@ class BartClassifier(ClassifierMixin, _BartEstimator):
     of `Bart`.
 
     After `fit`, `posterior_` gives draws and intervals: with two classes, for `classes_[1]`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.probit(ff.simulate.linear(200, 5))
+        >>> ff.BartClassifier(num_trees=20, num_chains=1).fit(X, y).predict_proba(X[:3]).shape
+        (3, 2)
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
@@ -167,8 +180,22 @@ class _SoftEstimator(_BartEstimator):
 
 
 class SoftBartRegressor(_SoftEstimator, BartRegressor):
-    """`BartRegressor` with soft trees. The parameters are those of `SoftBart`."""
+    """`BartRegressor` with soft trees. The parameters are those of `SoftBart`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> ff.SoftBartRegressor(num_chains=1, likelihood="auto").fit(X, y).predict(X[:3]).shape
+        (3,)
+    """
 
 
 class SoftBartClassifier(_SoftEstimator, BartClassifier):
-    """`BartClassifier` with soft trees. The parameters are those of `SoftBart`."""
+    """`BartClassifier` with soft trees. The parameters are those of `SoftBart`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.probit(ff.simulate.linear(200, 5))
+        >>> ff.SoftBartClassifier(num_chains=1).fit(X, y).predict_proba(X[:3]).shape
+        (3, 2)
+    """

@@ -68,6 +68,13 @@ class FitTheFitSelector(_Selector):
     """Keeps the variables that `select` selects. The parameters are those of `select`.
 
     After `fit`, `result_` is the whole `Selection`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> selector = ff.FitTheFitSelector(ff.Bart(num_trees=20), surrogate=ff.Linear())
+        >>> list(selector.fit_transform(X, y))
+        ['x1', 'x2']
     """
 
     def __init__(
@@ -115,6 +122,13 @@ class AbcSelector(_Selector):
     """Keeps the variables that `abc_forest` selects. The parameters are those of `abc_forest`.
 
     After `fit`, `result_` is the whole `AbcResult`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> selector = ff.AbcSelector(num_simulations=200, random_state=0).fit(X, y)
+        >>> {"x1", "x2"} <= set(selector.selected_)
+        True
     """
 
     def __init__(

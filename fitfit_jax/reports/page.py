@@ -34,6 +34,13 @@ def report(
         title: The heading.
         notes: Sentences on where the data came from.
         accuracy: Whether to show a selection's `accuracy`, which takes time to measure.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> result = ff.select(X, y, model=ff.Bart(num_trees=20), surrogate=ff.Linear())
+        >>> print(ff.report(result, "report.html", title="What predicts y?", accuracy=False).name)
+        report.html
     """
     if not isinstance(result, Selection | AbcResult):
         raise TypeError(

@@ -70,6 +70,13 @@ def compare_surrogates(
 
     `surrogates` lists or names the families: by default linear, additive, a big tree and soft
     trees. Where a simple family falls short of a flexible one, the fit has curves or interactions.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> comparison = ff.compare_surrogates(X, fit, [ff.Linear(), ff.Additive()])
+        >>> list(comparison.table()["variables"])
+        ['x1, x2', 'x1, x2']
     """
     rule = SizeRule(tolerance)
     if surrogates is None:

@@ -41,6 +41,15 @@ class Selection(Explaining, Displayed):
     `substitutes` maps each selected variable to those that could replace it, and `alternatives`
     are the subsets that one such swap gives, or a tolerance half as large again or two thirds as
     large, best first. For a binary outcome, probabilities are of `classes[1]`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> result = ff.select(X, y, model=ff.Bart(num_trees=20), surrogate=ff.Linear())
+        >>> result.predict(X[list(result.selected)]).shape
+        (200,)
+        >>> result.choose(tolerance=1.8).selected
+        ('x1',)
     """
 
     posterior: Posterior

@@ -51,7 +51,17 @@ _AS_CLASSES = (
 
 
 class SelectionWarning(UserWarning):
-    """The selection may mislead, and the message says what to do about it."""
+    """The selection may mislead, and the message says what to do about it.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> import warnings
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> with warnings.catch_warnings(action="error", category=ff.SelectionWarning):
+        ...     ff.select(X, model=fit, surrogate=ff.Linear(), max_size=1)
+        Traceback (most recent call last):
+        SelectionWarning: ...
+    """
 
 
 @obeys_n_jobs
@@ -106,6 +116,12 @@ def select(
         seed: Fixes every random choice.
 
     The other arguments are those of `search`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> sorted(ff.select(X, y).selected)
+        ['x1', 'x2']
     """
     rule = SizeRule(tolerance)
     stage = as_first_stage(model)

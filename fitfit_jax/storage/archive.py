@@ -34,6 +34,11 @@ def save(result: Any, path: str | os.PathLike[str], *, accuracy: bool = True) ->
 
     A selection's `accuracy` needs y, which is not stored, so it is measured first. Pass
     `accuracy=False` to skip that work.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> ff.save(ff.fit_bart(X, y, num_trees=20), "posterior.fitfit")
     """
     if (kind := kind_of(result)) is None:
         raise TypeError(
@@ -73,6 +78,13 @@ def load(path: str | os.PathLike[str], *, max_bytes: int | None = None) -> Any:
 
     A file that would unpack to more than `max_bytes` is refused. By default that is 500 MB, or 100
     times the file's size if that is more.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> ff.save(ff.fit_bart(X, y, num_trees=20), "posterior.fitfit")
+        >>> ff.load("posterior.fitfit").predict(X[:3]).shape
+        (3,)
     """
     limit = max(_ALWAYS_UNPACKED, 100 * os.path.getsize(path)) if max_bytes is None else max_bytes
     with open(path, "rb") as file:

@@ -28,6 +28,14 @@ class ScikitLearn:
     Args:
         regressor: An unfitted regressor or pipeline.
         scale: "value" standardises numeric variables, and "rank" also evens out their skew.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> from sklearn.neighbors import KNeighborsRegressor
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> family = ff.ScikitLearn(KNeighborsRegressor(), scale="rank")
+        >>> ff.search(X, fit, surrogate=family, max_size=2).subsets[2]
+        ('x1', 'x2')
     """
 
     regressor: Any

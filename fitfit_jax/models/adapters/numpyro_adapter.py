@@ -68,6 +68,16 @@ def from_numpyro(
     `samples` is an `MCMC` that has run, or a dict of draws such as a guide's `sample_posterior`.
     The model is called as `model(array)` with no y, or as `model(inputs(table))`. f is the mean of
     the observed site's distribution, or the deterministic `site` that you name.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> import numpy as np, numpyro, numpyro.distributions as dist
+        >>> def line(x, y=None):
+        ...     slope = numpyro.sample("slope", dist.Normal(0, 5))
+        ...     numpyro.sample("y", dist.Normal(slope * x[:, 0], 1), obs=y)
+        >>> X = np.array([[1.0], [2.0], [3.0]])
+        >>> ff.from_numpyro(line, {"slope": np.array([1.5, 2.5])}, X).predict(X).tolist()
+        [2.0, 4.0, 6.0]
     """
     from numpyro import distributions
 

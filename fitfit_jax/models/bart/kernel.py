@@ -75,7 +75,17 @@ def bart_kernel(
     num_slots: int = 64,
     **settings: Any,
 ) -> BartKernel:
-    """The sweep of `fit_bart(X, y, **settings)`, for trees of fewer than `num_slots` leaves."""
+    """The sweep of `fit_bart(X, y, **settings)`, for trees of fewer than `num_slots` leaves.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> import jax
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> kernel = ff.bart_kernel(X, y, num_trees=20)
+        >>> state, info = kernel.step(jax.random.key(0), kernel.init())
+        >>> kernel.fit(state).shape
+        (200,)
+    """
     check_aligned(X, weights, "weights")
     design, response = encode_data(X, y, outcome=outcome)
     check_plain(response.outcome, "bart_kernel")

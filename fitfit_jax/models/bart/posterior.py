@@ -39,6 +39,16 @@ class BartPosterior(Summaries):
     `outliers` are the labels of the training rows that flexible errors judge wild.
     `design_effects` says, of each variable that is constant within clusters, how many times less
     the rows tell of it than independent ones would.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> posterior = ff.fit_bart(X, y, num_trees=20)
+        >>> posterior.sigma.shape, posterior.draws(X[:3]).shape
+        ((4, 500), (2000, 3))
+        >>> interval = posterior.interval(X[:3], 0.9)
+        >>> print((interval.lower < interval.upper).all())
+        True
     """
 
     forests: BoxSums

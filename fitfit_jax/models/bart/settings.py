@@ -31,6 +31,12 @@ class Bart(TreeSum):
         sparse: Learn how often to split on each variable, by Linero's (2018) Dirichlet prior.
         start: Each chain starts from single leaves ("stumps"), or from a sweep of grow-from-root of
             its own ("grown"). That saves fewer sweeps than it takes to compile, on the CPU.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> ff.select(X, y, model=ff.Bart(num_trees=20), surrogate=ff.Linear()).selected
+        ('x1', 'x2')
     """
 
     sparse: bool = False
@@ -103,5 +109,12 @@ def fit_bart(
         n_jobs: The most cores to use. By default, all that the environment allows.
         seed: Fixes the draws, whatever the number of cores.
         **settings: Any attribute of `Bart`, such as `num_trees`, `sparse` or `likelihood`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, f, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> posterior = ff.fit_bart(X, y, num_trees=20)
+        >>> print(abs(posterior.predict(X) - f).mean() < abs(y - f).mean())
+        True
     """
     return fit_table(Bart(**settings), X, y, weights, clusters, outcome, exposure, seed)

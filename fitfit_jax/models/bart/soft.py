@@ -31,6 +31,13 @@ class SoftBart(TreeSum):
         sparse: Learn how often to split on each variable, by Linero's (2018) Dirichlet prior.
         hard_above: On more rows than this, `select`, `refit` and `validate` fit hard trees instead,
             as `Bart.for_selection` has them. They are several times as fast, and as good there.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> model = ff.SoftBart.for_selection(num_chains=2)
+        >>> ff.select(X, y, model=model, surrogate=ff.Linear()).selected
+        ('x1', 'x2')
     """
 
     num_trees: int = 20
@@ -89,5 +96,12 @@ def fit_soft_bart(
     """Sample the posterior of a sum of soft trees.
 
     The arguments are those of `fit_bart`, and `settings` are any attributes of `SoftBart`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, f, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> posterior = ff.fit_soft_bart(X, y, num_chains=1, likelihood="auto")
+        >>> print(abs(posterior.predict(X) - f).mean() < abs(y - f).mean())
+        True
     """
     return fit_table(SoftBart(**settings), X, y, weights, clusters, outcome, exposure, seed)

@@ -29,6 +29,12 @@ class XBart(TreeSum):
         variables_per_tree: How many variables a tree may choose from. They are drawn by
             `split_weights` and by how often the forest uses them. By default 16, or on a wide
             table enough that a sweep tries each variable about twice.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> ff.select(X, y, model=ff.XBart(num_trees=20), surrogate=ff.Linear()).selected
+        ('x1', 'x2')
     """
 
     num_trees: int = 100
@@ -75,5 +81,12 @@ def fit_xbart(
     """Fit a sum of trees by grow-from-root. The result has `is_approximate` set.
 
     The arguments are those of `fit_bart`, and `settings` are any attributes of `XBart`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> posterior = ff.fit_xbart(X, y, num_trees=20)
+        >>> posterior.is_approximate, posterior.draws(X[:3]).shape
+        (True, (40, 3))
     """
     return fit_table(XBart(**settings), X, y, weights, clusters, outcome, exposure, seed)

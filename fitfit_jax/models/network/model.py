@@ -22,7 +22,15 @@ from fitfit_jax.runtime.progress import progress
 
 @dataclass(frozen=True)
 class NeuralNet:
-    """The settings of the network. Each draw costs `num_leapfrog` passes over the data."""
+    """The settings of the network. Each draw costs `num_leapfrog` passes over the data.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> model = ff.NeuralNet(num_hidden=8, num_chains=1)
+        >>> ff.select(X, y, model=model, surrogate=ff.Linear(), check_signal=False).selected
+        ('x1', 'x2')
+    """
 
     num_hidden: int = 24
     num_warmup: int = 300

@@ -31,6 +31,14 @@ class LossPosterior(Displayed):
 
     `full` and `empty` are each draw's distances to the posterior mean and to a constant.
     `chance` is None where the model does not say how much luck could gain.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> posterior = ff.fit_bart(X, y, num_trees=20)
+        >>> path = ff.search(X, posterior, surrogate=ff.Linear(), max_size=2)
+        >>> ff.posterior_loss(posterior, path).values.shape
+        (2000, 3)
     """
 
     path: SearchPath
@@ -157,6 +165,14 @@ def posterior_loss(
         path: The result of `search`.
         loss: "rmse", "mae", "kl" or a JAX function of (draw, surrogate). By default the search's.
         fits: Subsets x points, to measure in place of the path's own surrogates.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> posterior = ff.fit_bart(X, y, num_trees=20)
+        >>> path = ff.search(X, posterior, surrogate=ff.Linear())
+        >>> ff.posterior_loss(posterior, path).choose()
+        ('x1', 'x2')
     """
     if not isinstance(path, SearchPath):
         raise TypeError(f"path must be the result of search, not a {type(path).__name__}.")

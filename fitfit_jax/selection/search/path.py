@@ -28,6 +28,15 @@ class SearchPath(Displayed):
     their distances from the first stage's fit. `surrogates` were fitted to every point, and
     `constant` is the surrogate with no variables. `is_cut_off` says that a limit on size ended the
     search while it was still improving.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> path = ff.search(X, fit, surrogate=ff.Linear(), max_size=2)
+        >>> print(path.r2[1] < 0.99 < path.r2[2])
+        True
+        >>> path.surrogate(2).predict(X[:3]).shape
+        (3,)
     """
 
     surrogates: tuple[FittedSurrogate, ...]
@@ -123,7 +132,15 @@ class SearchPath(Displayed):
 
 
 def plot_searches(*paths: SearchPath, ax: "Axes | None" = None, **named: SearchPath) -> "Axes":
-    """Overlay the R² of several searches, labelled by their methods or by keyword."""
+    """Overlay the R² of several searches, labelled by their methods or by keyword.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> forward = ff.search(X, fit, surrogate=ff.Linear(), method="forward")
+        >>> backward = ff.search(X, fit, surrogate=ff.Linear(), method="backward")
+        >>> ff.plot_searches(forward, backward).figure.savefig("searches.png")
+    """
     tables = {name: path.table() for name, path in named.items()}
     for number, path in enumerate(paths, start=1):
         label = path.plan.method

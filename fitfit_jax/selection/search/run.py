@@ -88,6 +88,13 @@ def search(
         max_points: More points than this are sampled. None uses all.
         n_jobs: The most cores to use. By default, all that the environment allows.
         seed: Fixes the sample, the folds and the surrogates.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> path = ff.search(X, fit, surrogate=ff.Linear(), max_size=2)
+        >>> path.subsets
+        ((), ('x1',), ('x1', 'x2'))
     """
     check_aligned(points, fit, "fit")
     check_aligned(points, weights, "weights")

@@ -79,6 +79,14 @@ def held_out_loss(
         clusters: A column of `X`, or a label for each row, for the standard errors. By default,
             the column that labelled the clusters of the search, if `X` has it.
         exposure: For counts, a column of `X` or a number for each row.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> path = ff.search(X[:150], fit[:150], surrogate=ff.Linear(), max_size=2)
+        >>> scores = ff.held_out_loss(X[150:], y[150:], path).surrogates
+        >>> print(scores.loss[2] < scores.loss[0])
+        True
     """
     result, path = path, as_path(path)
     check_exposure_given(getattr(result, "posterior", None), exposure)

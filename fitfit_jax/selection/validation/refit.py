@@ -107,6 +107,13 @@ def refit(
         executor: Runs the fits in place of this machine's cores.
         n_jobs: The most cores to use. By default, all that the environment allows.
         seed: Every subset gets this seed, so a subset's fit is the same on any path.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> path = ff.search(X, fit, surrogate=ff.Linear(), max_size=2)
+        >>> ff.refit(X, y, path, model=ff.Bart(num_trees=20)).predict(X[:5]).shape
+        (3, 5)
     """
     check_exposure_given(getattr(path, "posterior", None), exposure)
     path = as_path(path)

@@ -123,6 +123,14 @@ def validate(
 
     The other arguments are those of `select` and `search`. The signal check decides only what a
     fold selects: its path is scored either way.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> model = ff.Bart(num_trees=20, num_chains=1)
+        >>> validation = ff.validate(X, y, folds=2, model=model, surrogate=ff.Linear())
+        >>> print(validation.frequency["x1"])
+        1.0
     """
     stage, rule = required_first_stage(model), SizeRule(tolerance)
     check_aligned(X, y, "y")

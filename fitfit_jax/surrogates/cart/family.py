@@ -23,6 +23,12 @@ class BigTree:
     Args:
         min_leaf_size: The fewest rows of positive weight in a leaf.
         max_depth: The most splits above a leaf. None sets no limit.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> ff.search(X, fit, surrogate=ff.BigTree(), max_size=2).subsets[2]
+        ('x1', 'x2')
     """
 
     min_leaf_size: int = 2

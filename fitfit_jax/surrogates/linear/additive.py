@@ -43,6 +43,12 @@ class Additive:
 
     Args:
         num_waves: Cosines in each curve. The last has `num_waves / 2` periods.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> ff.search(X, fit, surrogate=ff.Additive(), max_size=2).subsets[2]
+        ('x1', 'x2')
     """
 
     num_waves: int = 14

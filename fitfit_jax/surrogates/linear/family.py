@@ -23,7 +23,14 @@ class LinearFit(NamedTuple):
 
 @dataclass(frozen=True)
 class Linear:
-    """The projection of the fit on the variables' own values; logistic for probabilities."""
+    """The projection of the fit on the variables' own values; logistic for probabilities.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> ff.search(X, fit, surrogate=ff.Linear(), max_size=2).subsets[2]
+        ('x1', 'x2')
+    """
 
     scale: ClassVar[Scale] = "value"
 

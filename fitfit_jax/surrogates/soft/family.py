@@ -52,6 +52,12 @@ class SoftTrees:
         num_trees: The most trees. Each adds one gate, and shares the others with earlier trees.
         depth: Gates in a tree.
         num_steps: Steps of Adam in all.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, _, fit, _ = ff.simulate.linear(200, 4, coefficients=(2.0, -1.5))
+        >>> ff.search(X, fit, surrogate=ff.SoftTrees(), max_size=2).subsets[2]
+        ('x1', 'x2')
     """
 
     num_trees: int = 48
