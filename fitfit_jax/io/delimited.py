@@ -29,9 +29,7 @@ def read_delimited(path: Path, form: FileFormat, needed: Collection[str]) -> Fil
     encoding = "utf-8-sig" if form.encoding.lower() in ("utf-8", "utf8") else form.encoding
     try:
         with path.open(encoding=encoding) as file:
-            lines = list(itertools.islice(file, NUM_FIRST_ROWS))
-            # Of a very wide table, a few rows are enough.
-            first = lines[: max(_FIRST_CHARACTERS // max(map(len, lines), default=1), _LEAST_LINES)]
+            first = _first_lines(file, form)
             starts = {s: Start.of(_split(first, s, form), form, needed) for s in given or "\t;|,"}
             separator = max(starts, key=lambda each: _fit(starts[each]))
             is_lone = len(starts[separator].names) == 1
@@ -39,7 +37,10 @@ def read_delimited(path: Path, form: FileFormat, needed: Collection[str]) -> Fil
             # Between commas, a cell too many may be half of a number.
             if separator != "," and _lacks_index_name(start):
                 start.names.insert(0, "")
-            rows = _split(itertools.chain(lines, file), separator, form)
+            file.seek(0)
+            rows = _split(file, separator, form)
+            if form.quotes is None:
+                rows = _refusing_stray_quotes(rows, path, start)
             body, sizes = _body(itertools.islice(rows, start.header + 1, None), len(start.names))
     except LookupError:
         raise ValueError(f"--encoding {form.encoding!r} is not a known encoding.") from None
@@ -49,13 +50,6 @@ def read_delimited(path: Path, form: FileFormat, needed: Collection[str]) -> Fil
             "unpack it if it is compressed; or give an Excel or Parquet file its usual ending."
         ) from None
     body.index += start.header + 1
-    if form.quotes is None and (
-        doubts := list(_swallowing_rows(body, separator, len(start.names)))
-    ):
-        raise ValueError(
-            f"In row {min(doubts) + 1} of {path}, a quoted cell seems to swallow whole rows. "
-            "Check its quotes, or give --quotes trust or ignore."
-        )
     is_row = (sizes > 1) | body[0].notna().to_numpy()
     if is_lone:
         is_row = np.cumsum(sizes[::-1])[::-1] > 0
@@ -69,7 +63,15 @@ def read_delimited(path: Path, form: FileFormat, needed: Collection[str]) -> Fil
     )
 
 
-def _split(lines: Iterable[str], separator: str, form: FileFormat) -> Iterator[list[str]]:
+def _first_lines(file: Iterator[str], form: FileFormat) -> list[str]:
+    """Those down to a given header, and enough more to judge by: of a very wide table, a few."""
+    above = list(itertools.islice(file, form.header_row or 0))
+    lines = list(itertools.islice(file, NUM_FIRST_ROWS))
+    num_within = np.searchsorted(np.cumsum(list(map(len, lines))), _FIRST_CHARACTERS)
+    return above + lines[: num_within + _LEAST_LINES]
+
+
+def _split(lines: Iterable[str], separator: str, form: FileFormat) -> Any:
     csv.field_size_limit(2**31 - 1)
     quoting: Any = csv.QUOTE_NONE if form.quotes == "ignore" else csv.QUOTE_MINIMAL
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
@@ -100,13 +102,24 @@ def _body(rows: Iterator[list[str]], width: int) -> tuple[pd.DataFrame, np.ndarr
     return body, np.concatenate(sizes)
 
 
-def _swallowing_rows(body: pd.DataFrame, separator: str, width: int) -> Iterator[int]:
-    """Those with a cell of several lines that has most of the separators of as many rows."""
-    for _, column in body.items() if len(body) else ():
-        for at in np.flatnonzero(compute.match_substring(pa.array(column), "\n").fill_null(False)):
-            lines = sum(map(bool, column.iloc[at].split("\n")[1:]))
-            if column.iloc[at].count(separator) >= 0.75 * lines * (width - 1):
-                yield body.index[int(at)]
+def _refusing_stray_quotes(reader: Any, path: Path, start: Start) -> Iterator[list[str]]:
+    """The rows of a `csv.reader`, checked before trimming takes the line ends off their cells."""
+    separator, width, last_line = reader.dialect.delimiter, len(start.names), 0
+    for number, row in enumerate(reader, 1):
+        has_several_lines, last_line = reader.line_num > last_line + 1, reader.line_num
+        is_suspect = has_several_lines and number > start.header
+        if is_suspect and any(_looks_like_rows(cell, separator, width) for cell in row):
+            raise ValueError(
+                f"In row {number} of {path}, a quoted cell seems to swallow whole rows. "
+                "Check its quotes, or give --quotes trust or ignore."
+            )
+        yield row
+
+
+def _looks_like_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether it has further lines, and most of the separators of as many rows."""
+    num_rows = max(sum(bool(line.strip(" ")) for line in cell.split("\n")[1:]), 1)
+    return "\n" in cell and cell.count(separator) >= 0.75 * num_rows * (width - 1)
 
 
 def _lacks_index_name(start: Start) -> bool:

@@ -57,7 +57,8 @@ def _read_workbook(path: Path, form: FileFormat, needed: Collection[str]) -> Fil
         raise ValueError(f"{path} is not a whole, unlocked workbook: {error}") from None
     names = list(sheets) if form.sheet is None else [form.sheet]
     check_known(names, list(sheets), f"{path} has no sheet")
-    starts = {n: Start.of(sheets[n][:NUM_FIRST_ROWS].to_numpy(), form, needed) for n in names}
+    num_first = (form.header_row or 0) + NUM_FIRST_ROWS
+    starts = {n: Start.of(sheets[n][:num_first].to_numpy(), form, needed) for n in names}
     filled = [name for name in names if starts[name].rows] or names[:1]
     name, *others = [name for name in filled if starts[name].has_needed] or filled
     if others:

@@ -223,6 +223,52 @@ def test_a_cell_may_have_several_lines(fitfit, tmp_path):
     assert "'one two, three'" in fitfit("read", "t.csv", "--target", "y").out
 
 
+@pytest.mark.parametrize(
+    ("name", "width", "title", "num_titles", "is_given"),
+    [
+        ("t.csv", 1500, "Title", 30, True),
+        ("t.csv", 1500, "Title", 30, False),
+        ("t.csv", 1500, "Title" + "." * 12_000, 60, True),
+        ("t.csv", 2, "Title", 250, True),
+        ("t.xlsx", 2, "Title", 250, True),
+    ],
+    ids=["wide", "wide and not given", "wide titles", "long", "long sheet"],
+)
+def test_the_header_may_lie_far_down(fitfit, tmp_path, name, width, title, num_titles, is_given):
+    names = ["y", *(f"measure{n}" for n in range(1, width))]
+    rows = [[title]] * num_titles + [names] + [[n] * width for n in "123"]
+    if name == "t.xlsx":
+        pd.DataFrame(map(pd.Series, rows)).to_excel(tmp_path / name, header=False, index=False)
+    else:
+        (tmp_path / name).write_text("\n".join(map(",".join, rows)))
+    shown = fitfit("read", name, "--target", "y", *["--header-row", num_titles + 1] * is_given)
+    assert "Used 3 rows" in shown.out, shown.err
+
+
+@pytest.mark.parametrize(
+    ("content", "row"),
+    [
+        ('y,a,b\n1,2,"\n2,3,c"\n3,4,d\n4,5,d\n', 2),
+        ('y,a,b\n1,2,d\n2,3,"\n3,4,"\n4,5,d\n', 3),
+        ('y\ta\tb\n1\t2\td\n2\t3\t"\n3\t4\t"\n4\t5\td\n', 3),
+        ('b,a,y\nd,2,1\n"c,3,2\n",4,3\nd,5,4\n', 3),
+        ('y,a,"b\n1,2,c"\n2,3,d\n3,4,d\n4,5,d\n', 1),
+    ],
+    ids=["opens at an end", "ditto marks", "between tabs", "closes at a start", "in the header"],
+)
+def test_stray_quotes_cannot_hide_one_row(fitfit, tmp_path, content, row):
+    (tmp_path / "t.csv").write_text(content)
+    read = ("read", "t.csv", "--target", "y")
+    refused = fitfit(*read)
+    assert f"In row {row} of t.csv, a quoted cell seems to swallow" in refused.err, refused.out
+    assert "Used 4 rows" in fitfit(*read, "--quotes", "ignore").out
+
+
+def test_a_cell_may_start_or_end_with_a_line_break(fitfit, tmp_path):
+    (tmp_path / "t.csv").write_text('y,a,b\n1,"one\n",2\n2,"\none",3\n3,"\ntwo, three\n",3\n')
+    assert "'one', 'two, three'" in fitfit("read", "t.csv", "--target", "y").out
+
+
 def test_na_is_a_level_only_where_the_column_shows_it(fitfit, tmp_path):
     rows = ["y,country,word,named", "1,NA,NA,NA", "2,ZA,low,low", "3,KE,high,", "4,ZA,low,low"]
     (tmp_path / "t.csv").write_text("\n".join(rows))
