@@ -102,6 +102,10 @@ class Errors:
         """The positions of the training rows that are more probably wild than not."""
         return np.zeros(0, int)
 
+    def with_wild(self, rows: np.ndarray) -> Self:
+        """With these in place of the wild rows."""
+        return self
+
     def spread_inclusion(self, num_variables: int) -> np.ndarray:
         """For each variable, the probability that the spread of the errors depends on it."""
         return np.zeros(num_variables)

@@ -58,6 +58,10 @@ class SurvivalErrors(Errors):
     def wild(self) -> np.ndarray:
         return self.logs.wild()[self.event[self.logs.wild()]]
 
+    def with_wild(self, rows: np.ndarray) -> Self:
+        event = np.bincount(rows, minlength=1) > 0
+        return replace(self, logs=self.logs.with_wild(rows), event=event)
+
     def spread_inclusion(self, num_variables: int) -> np.ndarray:
         return self.logs.spread_inclusion(num_variables)
 

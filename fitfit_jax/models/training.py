@@ -62,6 +62,11 @@ class Training:
             design = replace(design, clusters=_clusters_of_copies(design, weights > 0))
         return cls(design, response, weights, rows, is_merged)
 
+    def take(self, rows: np.ndarray) -> "Training":
+        """Some of the rows here, which stand only for themselves."""
+        own = self.design.take(rows), self.response.take(rows), self.weights[rows]
+        return Training(*own, np.arange(len(rows)), self.is_merged)
+
     def weights_for(self, stage: Any, seed: int) -> np.ndarray:
         """A row that stands for w duplicates may be the mean of w observations, or just one.
 

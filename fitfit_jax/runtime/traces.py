@@ -34,11 +34,13 @@ def remembering(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*args, **kwargs)
 
         def trace() -> bytes:
-            results = []
+            results: list[Any] = []
 
             def flat(*values: Any) -> list[Any]:
                 fresh = iter(values)
-                own = structure.unflatten([next(fresh) if _is_array(x) else x for x in leaves])
+                own = jax.tree.unflatten(
+                    structure, [next(fresh) if _is_array(x) else x for x in leaves]
+                )
                 results.extend(jax.tree.flatten(function(*own[0], **own[1])))
                 return results[0]
 

@@ -1,7 +1,8 @@
 """The steps from training rows to a selection: all of `select`, and each fold of `validate`."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from fitfit_jax.models.diagnostics import diagnose
 from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.models.stage import has_draws
 from fitfit_jax.models.training import Training
+from fitfit_jax.selection import many_rows
 from fitfit_jax.selection.loss.posterior import posterior_loss
 from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.result import Selection
@@ -94,6 +96,37 @@ def settled(result: Selection, training: Training) -> Selection:
     return fit_the_fit(posterior, result.signal, plan, loss, result.rule, result.classes)
 
 
+class Analysis(NamedTuple):
+    """A selection, and the rows of its training data that the first stage did not need."""
+
+    result: Selection
+    unseen: np.ndarray
+
+
+def analyse(
+    stage: FirstStage,
+    training: Training,
+    plan: SearchPlan,
+    loss: Loss,
+    rule: SizeRule,
+    check: bool | Callable[[Posterior], SignalCheck],
+) -> Analysis:
+    """All three steps, on as many rows as they need. The `check` for a signal may be a function."""
+
+    def run(rows: Training) -> Selection:
+        posterior, signal = fit_first_stage(stage, rows, plan, loss, check is True)
+        signal = check(posterior) if callable(check) else signal
+        return fit_the_fit(posterior, signal, plan, loss, rule, rows.response.classes)
+
+    used = np.flatnonzero(training.weights)
+    for rows in many_rows.samples(stage, training, plan.seed):
+        sample, others = training.take(rows), np.setdiff1d(used, rows, assume_unique=True)
+        if many_rows.is_enough(result := run(sample), training, others):
+            result = many_rows.with_all_wild_rows(settled(result, sample), training, rows, others)
+            return Analysis(replace(result, rows_fitted=(len(rows), len(used))), others)
+    return Analysis(settled(run(training), training), used[:0])
+
+
 def select_in_fold(
     stage: FirstStage,
     design: Design,
@@ -107,11 +140,9 @@ def select_in_fold(
 ) -> tuple[Selection, int]:
     """A selection on a fold's training rows, and the position of its choice on the path."""
     training = Training.of(design, response, weights, stage)
-    posterior, signal = fit_first_stage(stage, training, plan, loss, checks_signal)
-    result = fit_the_fit(
-        posterior, None if always_searches else signal, plan, loss, rule, response.classes
-    )
-    if signal is not None and not signal.has_signal:
-        return result, 0
-    result = settled(result, training)
-    return result, result.position
+    result = analyse(stage, training, plan, loss, rule, checks_signal).result
+    if result.signal is None or result.signal.has_signal:
+        return result, result.position
+    if always_searches:
+        result = fit_the_fit(result.posterior, None, plan, loss, rule, response.classes)
+    return result, 0

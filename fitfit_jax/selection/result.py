@@ -65,6 +65,7 @@ class Selection(Explaining, Displayed):
     alternatives: tuple[Names, ...] | None = None
     reading: tuple[str, ...] = ()  # how y was read, in words
     trial: Trial | None = None
+    rows_fitted: tuple[int, int] | None = None  # and all the rows, if a sample was enough
 
     @property
     def selected(self) -> Names:

@@ -13,7 +13,6 @@ from fitfit_jax.data.declared_clusters import clusters_of_new_rows
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.response import (
     Outcome,
-    Response,
     check_aligned,
     check_weights,
     encode_data,
@@ -30,17 +29,15 @@ from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.runtime.cores import obeys_n_jobs
 from fitfit_jax.selection.loss.rule import SizeRule
 from fitfit_jax.selection.pipeline import (
+    analyse,
     as_classes_with_a_signal,
-    fit_first_stage,
     fit_the_fit,
-    settled,
 )
 from fitfit_jax.selection.result import Selection
 from fitfit_jax.selection.search.candidates import Costs, Groups, named_variables
 from fitfit_jax.selection.search.cross_fitting import Scoring
 from fitfit_jax.selection.search.plan import Method, SearchPlan
 from fitfit_jax.selection.search.sample import MAX_POINTS, encode_for
-from fitfit_jax.selection.signal.check import check_fitted_signal
 from fitfit_jax.selection.validation.accuracy import Folds, Unseen
 from fitfit_jax.surrogates.protocol import Surrogate
 
@@ -161,39 +158,31 @@ def select(
         seed=seed,
     )
 
-    signal, training = None, None
     if stage is None or response is None:
         posterior = as_posterior(model, points, response, outcome=outcome)
         measure = as_loss(loss, posterior.outcome)
         classes = response.classes if response else getattr(posterior, "classes", None)
         unseen = _encode_held_out(held_out, design, posterior.outcome, classes, exposure)
+        signal = unseen.signal(posterior) if unseen and check_signal else None
+        result = replace(fit_the_fit(posterior, signal, plan, measure, rule, classes), trial=unseen)
     else:
-        measure, classes = as_loss(loss, response.outcome), response.classes
-        unseen = _encode_held_out(held_out, design, response.outcome, classes, exposure)
-        checks = check_signal and unseen is None
+        measure = as_loss(loss, response.outcome)
+        unseen = _encode_held_out(held_out, design, response.outcome, response.classes, exposure)
+        check: Any = unseen.signal if unseen and check_signal else bool(check_signal)
         training = Training.of(design, response, row_weights, stage)
-        posterior, signal = fit_first_stage(stage, training, plan, measure, checks)
-        is_open = outcome is None and loss is None and tolerance is None
-        if is_open and (codes := as_classes_with_a_signal(stage, training, signal, seed)):
-            training, classes, measure = codes, codes.response.classes, as_loss(None, "categorical")
+        result, spare = analyse(stage, training, plan, measure, rule, check)
+        is_open = outcome is None and loss is None and tolerance is None and unseen is None
+        if is_open and (codes := as_classes_with_a_signal(stage, training, result.signal, seed)):
+            training, measure = codes, as_loss(None, "categorical")
             response = replace(
                 encode_response(response, outcome="categorical"), notes=(_AS_CLASSES,)
             )
-            posterior, signal = fit_first_stage(stage, training, plan, measure, checks)
-
-    if check_signal and unseen is not None:
-        signal = check_fitted_signal(posterior, *unseen)
-    result = fit_the_fit(posterior, signal, plan, measure, rule, classes)
-    if training is not None:
-        result = _for_caller(
-            settled(result, training), training, row_labels(len(design), X, labelled(y))
-        )
+            result, spare = analyse(stage, training, plan, measure, rule, check)
+        trial = unseen or Unseen.among(training, spare, result) or Folds(training, stage, n_jobs)
+        labels = row_labels(len(design), X, labelled(y))
+        result = _for_caller(replace(result, trial=trial), training, labels)
     if response is not None:
         result = replace(result, reading=tuple(OUTCOMES[response.outcome].notes(response)))
-    if unseen is not None:
-        result = replace(result, trial=Unseen(*unseen))
-    elif training is not None and stage is not None:
-        result = replace(result, trial=Folds(training, stage, n_jobs))
     result = result.with_substitutes()
     for message in result.warnings:
         warnings.warn(message, SelectionWarning, stacklevel=2)
@@ -219,7 +208,7 @@ def _for_caller(result: Selection, training: Training, labels: pd.Index) -> Sele
 
 def _encode_held_out(
     held_out: Any, design: Design, outcome: Outcome, classes: tuple | None, exposure: Any
-) -> tuple[Design, Response] | None:
+) -> Unseen | None:
     if held_out is None:
         return None
     if not isinstance(held_out, tuple | list) or len(held_out) != 2:
@@ -231,4 +220,5 @@ def _encode_held_out(
         raise ValueError("With held_out, exposure must name a column that both tables have.")
     response = encode_outcome(X, y, outcome=outcome, classes=classes, exposure=exposure)
     points, response = encode_data(points, response)
-    return Training.of(points, response, np.ones(len(points)), None).design, response
+    weights = np.ones(len(points))
+    return Unseen(Training.of(points, response, weights, None).design, response, weights)

@@ -120,6 +120,12 @@ def checks(result: "Selection") -> Iterator[str]:
         yield "Signal: not checked. A model that arrives fitted needs held_out=(X, y) for that."
     elif result.signal.has_signal:
         yield f"Signal: {result.signal}."
+    if result.rows_fitted:
+        yield (
+            "The full model was fitted to a random {:,} of the {:,} rows, as the others show no "
+            "variable that it has missed. The intervals are those of that sample. To fit every "
+            "row, pass model=SoftBart.for_selection(sample_above=None), or --hard-trees."
+        ).format(*result.rows_fitted)
     plan = result.path.plan
     if len(plan.rows) < plan.num_offered:
         yield f"The search used {len(plan.rows):,} of the {plan.num_offered:,} points."

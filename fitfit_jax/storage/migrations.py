@@ -56,6 +56,10 @@ _NEW_IN_VERSION_3: dict[str, dict[str, Any]] = {
     "selection": {"reading": (), "trial": None},
     "variable": {"is_ordered": False},
 }
+_NEW_IN_VERSION_4: dict[str, dict[str, Any]] = {
+    "selection": {"rows_fitted": None},
+    "soft-bart": {"sample_above": None},
+}
 
 
 def _from_version_1(name: str, fields: dict[str, Any]) -> Record:
@@ -82,7 +86,11 @@ def _from_version_2(kind: str, fields: dict[str, Any]) -> Record:
     return Record(kind, _NEW_IN_VERSION_3.get(kind, {}) | fields)
 
 
-_MIGRATIONS: list[Callable[..., Record]] = [_from_version_1, _from_version_2]
+def _from_version_3(kind: str, fields: dict[str, Any]) -> Record:
+    return Record(kind, _NEW_IN_VERSION_4.get(kind, {}) | fields)
+
+
+_MIGRATIONS: list[Callable[..., Record]] = [_from_version_1, _from_version_2, _from_version_3]
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 
 

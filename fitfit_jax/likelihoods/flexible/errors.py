@@ -51,6 +51,14 @@ class FlexibleErrors(Errors):
     def wild(self) -> np.ndarray:
         return self.wild_rows
 
+    def with_wild(self, rows: np.ndarray) -> Self:
+        return replace(self, wild_rows=rows)
+
+    def wild_chance(self, y: Response, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
+        """The probability that each new row is wild, given draws of f."""
+        total = np.exp(self.log_prob(y, f, points, weights)).mean(axis=0)
+        return self.wild_share.mean() * self._wild_density(y) / total
+
     def spread_inclusion(self, num_variables: int) -> np.ndarray:
         used = np.zeros((len(self.means), num_variables + 1), bool)
         np.put_along_axis(used, self.log_spread.split_variables(num_variables), True, axis=1)
@@ -81,13 +89,13 @@ class FlexibleErrors(Errors):
         return self.means[chosen] + self.sds[chosen] * scores
 
     def log_prob(self, y: Response, f: np.ndarray, points: Design, weights: np.ndarray) -> Any:
-        spread, (centre, scale) = self._spread(points) / np.sqrt(weights), self.wild_law
+        spread = self._spread(points) / np.sqrt(weights)
         error, wild = (y.values - f.reshape(spread.shape)) / spread, self.wild_share[:, None]
         tame = sum(
             share / sd[:, None] * np.exp(-(((error - mean[:, None]) / sd[:, None]) ** 2) / 2)
             for share, mean, sd in zip(SHARES, self.means.T, self.sds.T, strict=True)
         ) / (np.sqrt(2 * np.pi) * spread)
-        density = (1 - wild) * tame + wild * wild_density((y.values - centre) / scale) / scale
+        density = (1 - wild) * tame + wild * self._wild_density(y)
         return np.log(density).reshape(f.shape)
 
     def log_survival(self, y: np.ndarray, f: np.ndarray, points: Design) -> np.ndarray:
@@ -101,6 +109,10 @@ class FlexibleErrors(Errors):
             for share, mean, sd in zip(SHARES, self.means.T, self.sds.T, strict=True)
         )
         return np.log((1 - wild) * tame + wild / 2).reshape(f.shape)
+
+    def _wild_density(self, y: Response) -> np.ndarray:
+        centre, scale = self.wild_law
+        return wild_density((y.values - centre) / scale) / scale
 
     def _spread(self, points: Design) -> np.ndarray:
         return np.exp(draws_at(self.log_spread, points))

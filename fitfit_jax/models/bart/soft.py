@@ -17,6 +17,7 @@ from fitfit_jax.runtime.cores import obeys_n_jobs
 
 _LENGTHS = "num_warmup", "num_draws", "thin"
 _LONGER = 4
+_LIMITS: dict[str, Any] = {"hard_above": 5_000, "sample_above": 20_000}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class SoftBart(TreeSum):
         sparse: Learn how often to split on each variable, by Linero's (2018) Dirichlet prior.
         hard_above: On more rows than this, `select`, `refit` and `validate` fit hard trees instead,
             as `Bart.for_selection` has them. They are several times as fast, and as good there.
+        sample_above: On more rows than this, `select` and `validate` fit a sample of them, and
+            enlarge it until the other rows show nothing that it has missed. None fits them all.
 
     Example:
         >>> import fitfit_jax as ff
@@ -44,26 +47,28 @@ class SoftBart(TreeSum):
     k: float | Literal["learned", "auto"] = "learned"
     sparse: bool = True
     hard_above: int | None = None
+    sample_above: int | None = None
 
     is_soft: ClassVar[bool] = True
     _brief_run: ClassVar[tuple[int, int]] = 150, 100
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.hard_above is not None:
-            check_count("hard_above", self.hard_above, least=0)
+        for name in _LIMITS:
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), least=0)
 
     @classmethod
     def for_selection(cls, **settings: Any) -> "SoftBart":
         """The default first stage of `select`, with any `settings` changed."""
-        defaults: dict[str, Any] = {"likelihood": "auto", "pool_factors": True, "hard_above": 5000}
-        return cls(**defaults | settings)
+        defaults: dict[str, Any] = {"likelihood": "auto", "pool_factors": True}
+        return cls(**defaults | _LIMITS | settings)
 
     def for_rows(self, num_rows: int) -> TreeSum:
         """The model that a selection fits to so many rows. Changed settings carry over."""
         if self.hard_above is None or num_rows <= self.hard_above:
             return self
-        usual = vars(SoftBart.for_selection(hard_above=self.hard_above))
+        usual = vars(SoftBart.for_selection(**{name: getattr(self, name) for name in _LIMITS}))
         changed = {n: v for n, v in vars(self).items() if not np.array_equal(v, usual[n])}
         return Bart.for_selection(**changed)
 

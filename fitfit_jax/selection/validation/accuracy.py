@@ -12,14 +12,14 @@ from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.models.adapters.external import DrawArray
 from fitfit_jax.models.bart.posterior import BartPosterior
 from fitfit_jax.models.bart.tree_sum import TreeSum
-from fitfit_jax.models.protocol import FirstStage
+from fitfit_jax.models.protocol import FirstStage, Posterior
 from fitfit_jax.models.training import Training
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.cores import limited_to
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.pipeline import select_in_fold
 from fitfit_jax.selection.result import Selection
-from fitfit_jax.selection.signal.check import sized
+from fitfit_jax.selection.signal.check import SignalCheck, check_fitted_signal, sized
 from fitfit_jax.selection.signal.cross_fit import balanced_folds
 from fitfit_jax.selection.trial import MODELS
 
@@ -30,17 +30,28 @@ _FEW_CHAINS, _FEW_DRAWS = 2, 250
 
 @dataclass(frozen=True, eq=False)
 class Unseen:
-    """The caller's own held-out rows."""
+    """Rows that were held out."""
 
     points: Design
     response: Response
+    weights: np.ndarray
+
+    @classmethod
+    def among(cls, training: Training, spare: np.ndarray, result: Selection) -> "Unseen | None":
+        """Some of the rows that a sample left over, unless they have clusters in common with it."""
+        if not len(spare) or training.design.shared_effects:
+            return None
+        tame = np.setdiff1d(spare, _wild_rows(result))
+        rows = training.take(np.random.default_rng(0).permutation(tame)[:_MOST_SCORED])
+        return cls(rows.design, rows.response, rows.weights)
+
+    def signal(self, posterior: Posterior) -> SignalCheck:
+        return check_fitted_signal(posterior, self.points, self.response)
 
     def scores(self, result: Selection) -> pd.DataFrame | None:
         if isinstance(result.posterior, DrawArray):
             return None
-        part = _scored(
-            result, result.position, self.points, self.response, np.ones(len(self.points))
-        )
+        part = _scored(result, result.position, self.points, self.response, self.weights)
         return _table(
             [part], f"These are scores on the {len(self.points):,} rows that were held out."
         )
@@ -69,9 +80,7 @@ class Folds:
         if isinstance(stage, TreeSum):
             chains, draws = min(stage.num_chains, _FEW_CHAINS), min(stage.num_draws, _FEW_DRAWS)
             stage = replace(stage, num_chains=chains, num_draws=draws)
-        is_wild = np.zeros(len(design), bool)
-        if isinstance(result.posterior, BartPosterior):
-            is_wild[result.posterior.errors.wild()] = True
+        is_wild = np.isin(np.arange(len(design)), _wild_rows(result))
         rows = sample_rows(1.0 * (weights > 0), _MOST_ROWS, seed)[0]
         design, response, weights = design.take(rows), response.take(rows), weights[rows]
         units = len(rows) if design.clusters is None else design.clusters.count()
@@ -99,6 +108,11 @@ class Folds:
         note += f" {len(rows):,} of the rows were used." * bool(len(rows) < num_rows)
         note += " Wild rows were not scored." * bool(is_wild.any())
         return _table(list(filter(None, parts)), note) if any(parts) else None
+
+
+def _wild_rows(result: Selection) -> np.ndarray:
+    posterior = result.posterior
+    return posterior.errors.wild() if isinstance(posterior, BartPosterior) else np.zeros(0, int)
 
 
 def _scored(
