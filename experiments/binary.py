@@ -25,7 +25,8 @@ def run(source: str | None, target: str | None, num_rows: int, out: Outputs) -> 
     training, held_out = (X.iloc[train], y[train]), (X.iloc[test], y[test])
 
     result = ff.select(*training, outcome="binary", at=held_out[0], held_out=held_out)
-    refits = ff.refit(*training, result, model=ff.Bart.for_selection().brief())
+    stage = ff.SoftBart.for_selection().for_rows(len(train))
+    refits = ff.refit(*training, result, model=stage.brief())
     deviance = ff.held_out_loss(*held_out, result, refits)
     for name, shown in {"excess-kl": result, "deviance": deviance}.items():
         ax = shown.plot()

@@ -1,4 +1,4 @@
-"""Each family of surrogates on the same BART fit, for four shapes of function."""
+"""Each family of surrogates on the default first stage, for four shapes of function."""
 
 import pandas as pd
 from matplotlib import pyplot
@@ -19,7 +19,7 @@ def run(out: Outputs) -> None:
     tables = []
     for (name, simulator), ax in zip(PROBLEMS.items(), axes.flat, strict=True):
         X, y, _, truth = simulator(1000, 10)
-        comparison = ff.compare_surrogates(X, ff.fit_bart(X, y))
+        comparison = ff.compare_surrogates(X, ff.fit_soft_bart(X, y, likelihood="auto"))
         comparison.plot(ax).set_title(name)
         table = comparison.table()
         is_true = [set(names.split(", ")) == set(truth) for names in table["variables"]]
