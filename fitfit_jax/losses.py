@@ -99,15 +99,16 @@ def as_loss(loss: LossLike, outcome: Outcome = "continuous") -> Loss:
         if loss not in BUILT_IN:
             raise ValueError(f"loss must be 'rmse', 'mae', 'kl' or a function, not {loss!r}.")
         if loss not in kind.losses:
+            allowed = " or ".join(map(repr, kind.losses))
             raise ValueError(
-                f"A {outcome} y takes loss={' or '.join(map(repr, kind.losses))}, not {loss!r}."
+                f"y is {outcome}, so loss must be {allowed}, not {loss!r}."
                 + " KL compares probabilities: pass outcome='binary'." * kind.has_scale
             )
         return Loss(loss, kind.losses[loss], outcome)
     if not callable(loss):
         raise TypeError(f"loss must be 'rmse', 'mae', 'kl' or a function, not {loss!r}.")
     if kind.has_outputs:
-        raise ValueError(f"A {outcome} y takes loss='kl', and no function.")
+        raise ValueError(f"y is {outcome}, so loss must be 'kl', not a function.")
     name = getattr(loss, "__name__", type(loss).__name__).strip("<>")
     # Families take shortcuts by name, so a function must not pass for a built-in loss.
     return Loss(f"{name}()" if name in BUILT_IN else name, loss, outcome, _is_pointwise(loss))

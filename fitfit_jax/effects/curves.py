@@ -24,13 +24,9 @@ def effect_table(
     """One row for each value of each variable, and for each class."""
     check_choice("method", method, get_args(Method))
     function, encoder = function.on_at_most(_MOST_POINTS[method]), function.points.encoder
-    names = (
-        encoder.names
-        if variables is None
-        else [variables]
-        if isinstance(variables, str)
-        else variables
-    )
+    if variables is None:
+        variables = encoder.names
+    names = [variables] if isinstance(variables, str) else variables
     tables = [_curve(function, index, method, level) for index in encoder.positions(names)]
     columns = ["variable", "value", *["class"] * bool(function.classes), "mean", "lower", "upper"]
     return (
@@ -93,7 +89,7 @@ def _accumulated(function: Function, index: int, grid: Grid, has_gaps: bool) -> 
     end = np.append(grid.nodes[steps + 1], np.full(len(gaps), np.nan))
     rows, cells = np.append(rows, gaps), np.append(steps, np.full(len(gaps), grid.num_steps))
     if not len(rows):
-        return np.zeros((function.num_versions, len(function.classes or "f"), 1))
+        return np.zeros((function.num_versions, function.num_outputs, 1))
     changes = mean_changes(
         function, rows, cells, len(grid.nodes), [(1, {index: end}), (-1, {index: start})]
     )

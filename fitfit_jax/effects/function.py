@@ -28,6 +28,10 @@ class Function:
     kind: Kind
     classes: tuple | None = None  # if f has an axis for them
 
+    @property
+    def num_outputs(self) -> int:
+        return len(self.classes) if self.classes else 1
+
     def on_at_most(self, count: int) -> "Function":
         rows, shares = sample_rows(self.shares, count, seed=0)
         return replace(self, points=self.points.take(rows), shares=shares)
@@ -39,7 +43,7 @@ class Function:
 
         `additive` asks for the scale on which the model adds effects up.
         """
-        size = max(_BLOCK_VALUES // (self.num_versions * len(self.classes or "f")), 256)
+        size = max(_BLOCK_VALUES // (self.num_versions * self.num_outputs), 256)
         for block in in_pieces(range(len(rows)), min(size, 4096)):
             own = slice(block.start, block.stop)
             points = replace(self.points.take(rows[own]), source=None)

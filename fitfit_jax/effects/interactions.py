@@ -32,10 +32,8 @@ class Surface(NamedTuple):
     def of(cls, function: Function, first: str, second: str) -> "Surface":
         if first == second:
             raise ValueError(f"An interaction needs two variables, but both are {first!r}.")
-        function, pair = (
-            function.on_at_most(_MOST_POINTS),
-            function.points.encoder.positions([first, second]),
-        )
+        function = function.on_at_most(_MOST_POINTS)
+        pair = function.points.encoder.positions([first, second])
         grids = [_coarse_grid(function, index) for index in pair]
         one, other = (pd.DataFrame(np.transpose(grid.steps_taken())) for grid in grids)
         rows, *steps = one.merge(other, on=0).to_numpy().T
