@@ -18,6 +18,20 @@ def on(device, work):
         work()
 
 
+def replicate(fit, seed, **settings):
+    return fit(*friedman(250, 10, seed), seed=seed, **settings)
+
+
+REPLICATED = {
+    "256 fits of 50 trees, 250 x 10": functools.partial(
+        replicate, ff.fit_bart, num_trees=50, num_chains=1
+    ),
+    "256 fits of soft trees, 250 x 10": functools.partial(
+        replicate, ff.fit_soft_bart, num_chains=1
+    ),
+}
+
+
 def jobs():
     """For each row, its work on each device, and then the peer's."""
     rows = {}
@@ -28,6 +42,8 @@ def jobs():
     for shape in ((500, 100), (1000, 1000), (10_000, 100)):
         name = "ABC, {:,} x {:,}, 1,000 simulations".format(*shape)
         rows[name] = (functools.partial(ff.abc_forest, *friedman(*shape)),)
+    for name, fit in REPLICATED.items():
+        rows[name] = (functools.partial(ff.map_replicates, fit, range(256)),)
     devices = None, "cpu", jax.default_backend()
     return {
         name: [*(functools.partial(on, device, ours) for device in devices), *peer]

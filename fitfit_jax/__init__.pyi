@@ -37,6 +37,7 @@ from .selection.validation.refit import refit as refit
 from .selection.validation.validate import validate as validate
 from .storage.archive import load as load
 from .storage.archive import save as save
+from .studies.replicates import map_replicates as map_replicates
 from .studies.runner import run_study as run_study
 from .studies.runner import summarise_study as summarise_study
 from .studies.scenarios import SCENARIOS as SCENARIOS

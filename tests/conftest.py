@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import os
 from pathlib import Path
@@ -8,8 +9,10 @@ import pytest
 
 from fitfit_jax.cli import main
 from fitfit_jax.mcmc import chain
+from fitfit_jax.runtime import devices
 from fitfit_jax.runtime.compilation import compiled
 from fitfit_jax.runtime.devices import chosen_device, devices_for
+from fitfit_jax.studies import replicates
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 # Workers inherit this. Their pools of threads would otherwise spin against each other.
@@ -59,3 +62,17 @@ def replace_in_sampler(monkeypatch):
         monkeypatch.setattr(chain, "_run_block", compiled(uncompiled))
 
     return replace
+
+
+@pytest.fixture
+def as_on_an_accelerator(monkeypatch):
+    """A context in which the library takes its paths for accelerators, whatever the device."""
+
+    @contextlib.contextmanager
+    def pretending():
+        with monkeypatch.context() as patch:
+            patch.setattr(devices, "platform", lambda: "gpu")
+            patch.setattr(replicates, "accelerates", lambda wide: True)
+            yield
+
+    return pretending

@@ -50,12 +50,13 @@ def run_chain(
     """A sweep's random numbers depend on its index and not on the number of slots, and no sweep
     starts with a full tree. The chain is therefore the one that unlimited slots would give."""
     kernel, state = placed((kernel, state))
+    words = np.asarray(jax.random.key_data(key))
     num_rows = max(values.size for values in jax.tree.leaves(state))
     num_trees = sum(forest.leaf.shape[-1] for forest in trees.forests_in(state))
     block = int(np.clip(_BLOCK_WORK // (num_rows * num_trees), 1, _BLOCK))
 
     def start_block(state: Any, start: int) -> tuple:
-        return _run_block(key, kernel, state, start, min(start + block, num_sweeps), num_warmup)
+        return _run_block(words, kernel, state, start, min(start + block, num_sweeps), num_warmup)
 
     done, running = 0, start_block(state, 0)
     try:
@@ -94,7 +95,8 @@ def advance(
 
 
 @compiled
-def _run_block(key: Array, kernel: Kernel, state: Any, *limits: int) -> tuple[Array, Any, Any]:
+def _run_block(words: Any, kernel: Kernel, state: Any, *limits: int) -> tuple[Array, Any, Any]:
+    key = jax.random.wrap_key_data(words, impl="threefry2x32")
     shapes = jax.eval_shape(kernel.record, state)
     empty = jax.tree.map(lambda like: jnp.zeros((_BLOCK, *like.shape), like.dtype), shapes)
     return advance(key, kernel, state, *limits, records=empty)  # type: ignore[misc]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 
+from fitfit_jax.runtime import lockstep
 from fitfit_jax.runtime.cores import num_cores, requested_jobs
 from fitfit_jax.runtime.devices import chosen_device, devices_for
 from fitfit_jax.runtime.settings import Settings
@@ -80,6 +81,37 @@ def spread(
             abandoned.set()
 
 
+def in_lockstep(work: Callable[[Task], Result], tasks: list[Task], width: int) -> list[Result]:
+    """`[work(task) for task in tasks]` on this thread's device, with the compiled calls batched."""
+    group, abandoned = lockstep.Lockstep(len(tasks), width), threading.Event()
+    seat = _Seat(0, abandoned, devices_for(wide=True, chosen=chosen_device())[0])
+
+    @carrying_settings
+    def run_in_step(task: Task) -> Result:
+        lockstep.current.set(group)
+        try:
+            return _run(work, task, True, seat)
+        except BaseException:
+            abandoned.set()
+            raise
+        finally:
+            group.leave()
+
+    with ThreadPoolExecutor(len(tasks)) as threads:
+        futures = [threads.submit(run_in_step, task) for task in tasks]
+        try:
+            while group.serve():
+                stop_if_abandoned()
+        finally:
+            abandoned.set()
+            while group.serve():
+                pass
+    for future in futures:
+        if not isinstance(future.exception(), CancelledError):
+            future.result()  # the first real error, before any that it caused
+    return [future.result() for future in futures]
+
+
 def carrying_settings(work: Callable[..., Result]) -> Callable[..., Result]:
     """`work` for another thread or process, under the settings of this one."""
     return functools.partial(_under, Settings.current(), requested_jobs.get(), work)
@@ -104,6 +136,11 @@ def stop_if_abandoned() -> None:
     abandoned = _seat.get().abandoned
     if abandoned is not None and abandoned.is_set():
         raise CancelledError
+
+
+def has_spare_core() -> bool:
+    """False inside a pool, whose other threads have them all."""
+    return num_cores() > 1 and _seat.get().abandoned is None
 
 
 def accelerates(*, wide: bool) -> bool:

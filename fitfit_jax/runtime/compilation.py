@@ -1,5 +1,6 @@
 """Compile options, and shapes that let different inputs share compiled code."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from fitfit_jax.runtime import lockstep
 from fitfit_jax.runtime.devices import on_cpu
 from fitfit_jax.runtime.settings import lenient
 from fitfit_jax.runtime.traces import remembering
@@ -25,25 +27,34 @@ _CPU_OPTIONS = {
 }
 
 
-def compiled(function: Callable[P, R], **jit_options: Any) -> Callable[P, R]:
-    """`jax.jit` with this library's options. For outermost calls only: JAX cannot nest it."""
+def compiled(function: Callable[P, R], num_static: int = 0) -> Callable[P, R]:
+    """`jax.jit` with this library's options. For outermost calls only: JAX cannot nest it.
+
+    The first `num_static` arguments are part of the code. In a `Lockstep`, the others are batched.
+    """
 
     @functools.cache
     def jitted(for_cpu: bool) -> Callable[..., R]:
-        if not for_cpu:
-            return jax.jit(function, **jit_options)
-        return jax.jit(remembering(function), compiler_options=_CPU_OPTIONS, **jit_options)
+        code: Any = remembering(function) if for_cpu else function
+        options = _CPU_OPTIONS if for_cpu else None
+        return jax.jit(code, static_argnums=range(num_static), compiler_options=options)
+
+    @functools.lru_cache(maxsize=32)
+    def batched(*static: Any) -> Callable[..., R]:
+        return compiled(jax.vmap(functools.partial(function, *static)))
 
     @functools.wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        with lenient():
-            if on_cpu():
-                return jitted(True)(*args, **kwargs)
-            # Accelerators would otherwise multiply float32 matrices to three digits.
-            with jax.default_matmul_precision("highest"):
-                return jitted(False)(*args, **kwargs)
+    def call(*args: Any) -> R:
+        if group := lockstep.current.get():
+            return group.call(batched(*args[:num_static]), args[num_static:])
+        # Accelerators would otherwise multiply float32 matrices to three digits.
+        with (
+            lenient(),
+            contextlib.nullcontext() if on_cpu() else jax.default_matmul_precision("highest"),
+        ):
+            return jitted(on_cpu())(*args)
 
-    return call
+    return cast(Callable[P, R], call)
 
 
 def single_kernel(function: Callable[P, R]) -> Callable[P, R]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 
+from fitfit_jax.runtime import lockstep
 from fitfit_jax.runtime.cores import check_not_forked
 
 
@@ -15,12 +16,18 @@ def chosen_device() -> Any:
 
 def on_cpu() -> bool:
     """Whether JAX computes on the CPU, in this thread."""
+    return platform() == "cpu"
+
+
+def platform() -> str:
     chosen = chosen_device()
-    return (getattr(chosen, "platform", chosen) or jax.default_backend()) == "cpu"
+    return getattr(chosen, "platform", chosen) or jax.default_backend()
 
 
 def placed(arrays: Any) -> Any:
     """Committed to this thread's device, as results may be: JAX compiles anew for each kind."""
+    if lockstep.current.get():
+        return arrays  # they travel with those of the other threads
     return jax.device_put(arrays, devices_for(wide=True, chosen=chosen_device())[0])
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from fitfit_jax.data.response import encode_data, encode_response
 from fitfit_jax.losses import as_loss
 from fitfit_jax.models.protocol import FirstStage
+from fitfit_jax.runtime import lockstep
 from fitfit_jax.runtime.randomness import child_seed
 from fitfit_jax.selection.validation.refit import fit_subset
 from fitfit_jax.studies.fingerprint import fingerprint
@@ -37,6 +38,11 @@ class Cell:
         """A name for the stored row, which changes with any setting so that none is stale."""
         return fingerprint(self)
 
+    @property
+    def kind(self) -> tuple[str, str]:
+        """Cells of one kind differ only in their replicate."""
+        return self.scenario.name, self.method_name
+
     def run(self) -> dict[str, Any]:
         """Simulate, select and score. Every method meets the same data in a replicate."""
         data_seed = child_seed(self.seed, zlib.crc32(self.scenario.name.encode()), self.replicate)
@@ -46,7 +52,7 @@ class Cell:
         started = time.perf_counter()
         own = copy.deepcopy((X[train], y[train]))
         result = self.method(*own, seed=child_seed(data_seed, 0), **self.scenario.options)
-        seconds = time.perf_counter() - started
+        seconds = (time.perf_counter() - started) / lockstep.num_sharing()
 
         design, response = encode_data(X[train], y[train], **self.scenario.options)
         names = getattr(result, "selected", result)

@@ -16,6 +16,7 @@ from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.cores import obeys_n_jobs
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.studies.cell import Cell, Method
+from fitfit_jax.studies.replicates import spread_replicates
 from fitfit_jax.studies.scenarios import SCENARIOS, Scenario
 
 MEASURES = ["precision", "recall", "f1", "size", "held_out_loss", "excess_loss", "seconds"]
@@ -48,6 +49,14 @@ def run_study(
         executor: Runs the cells, such as Dask's `client.get_executor()`. By default, threads do.
         n_jobs: The most cores to use. By default, all that the environment allows.
         seed: With the scenario's name and the replicate, it fixes a cell's random numbers.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> def strongest(X, y, *, seed):
+        ...     return (X.T @ (y - y.mean())).abs().nlargest(5).index
+        >>> table = ff.run_study(["linear"], {"strongest": strongest}, num_replicates=3)
+        >>> table["size"].tolist()
+        [5, 5, 5]
     """
     problems = _as_scenarios(scenarios)
     if not isinstance(methods, Mapping) or not all(map(callable, methods.values())):
@@ -75,12 +84,22 @@ def run_study(
                 _store_row(store, key, rows[key])
             advance(1)
 
-        spread(_run_cell, waiting, executor=executor, on_result=finish)
+        if executor is None:
+            spread_replicates(_run_cell, waiting, finish, kind=lambda task: task[1].kind)
+        else:
+            spread(_run_cell, waiting, executor=executor, on_result=finish)
     return pd.DataFrame([rows[key] | {"selected": tuple(rows[key]["selected"])} for key in keys])
 
 
 def summarise_study(table: pd.DataFrame) -> pd.DataFrame:
-    """Each measure's mean and standard error (`_se`), by scenario and method."""
+    """Each measure's mean and standard error (`_se`), by scenario and method.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> table = ff.run_study(["friedman"], {"first": lambda X, y, seed: ["x1"]}, 3)
+        >>> ff.summarise_study(table)[["precision", "recall"]].round(2).to_numpy().tolist()
+        [[1.0, 0.2]]
+    """
     groups = table.groupby(["scenario", "method"], sort=False)[MEASURES]
     both = groups.mean().join(groups.sem().add_suffix("_se"))
     return both[[name + suffix for name in MEASURES for suffix in ("", "_se")]]

@@ -21,6 +21,12 @@ class Scenario:
 
     In the "low signal" version the noise has 1.5 times the standard deviation of f, so that R2 is
     0.31. The other versions have other outcomes, made by the function of that name in `simulate`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> wide = ff.Scenario("wide", ff.simulate.friedman, num_rows=250, num_columns=100)
+        >>> wide.simulate(seed=0).X.shape
+        (250, 100)
     """
 
     name: str

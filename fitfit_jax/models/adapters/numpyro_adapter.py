@@ -172,4 +172,4 @@ def _means_at(
     return _map_draws(mean, samples)
 
 
-_site_means = compiled(_means_at, static_argnums=(0, 1))
+_site_means = compiled(_means_at, num_static=2)

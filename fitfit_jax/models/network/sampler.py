@@ -123,5 +123,5 @@ def _evaluate_draws(outcome: Outcome, layers: Layers, columns: Any) -> Array:
     return OUTCOMES[outcome].mean(values)
 
 
-run_chain = compiled(_sample_chain, static_argnums=(0, 1, 2))
-evaluate_draws = compiled(_evaluate_draws, static_argnums=0)
+run_chain = compiled(_sample_chain, num_static=3)
+evaluate_draws = compiled(_evaluate_draws, num_static=1)

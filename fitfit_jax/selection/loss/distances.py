@@ -9,6 +9,7 @@ from fitfit_jax.likelihoods.divergences import EXPANSIONS, squared_error
 from fitfit_jax.losses import Loss
 from fitfit_jax.models.protocol import Posterior
 from fitfit_jax.runtime.batching import in_pieces, spread
+from fitfit_jax.runtime.devices import on_cpu
 from fitfit_jax.selection.loss.kernels import by_evaluation, by_expansion, is_near_zero
 from fitfit_jax.selection.search.sample import Sample
 
@@ -53,7 +54,7 @@ def _part(
     values: np.ndarray, columns: Any, points: range, sample: Sample, fits: np.ndarray, loss: Loss
 ) -> np.ndarray:
     """What these points add to each distance."""
-    expands = loss.is_built_in and loss.function in EXPANSIONS
+    expands = loss.is_built_in and loss.function in EXPANSIONS and on_cpu()  # it needs float64
     kernels = []
     for tile in in_pieces(points, _POINTS_A_TILE if expands else len(points)):
         own = slice(tile.start, tile.stop)

@@ -82,4 +82,4 @@ def _each_distance(
     return jax.lax.map(from_draws, fits).T
 
 
-_evaluate: Callable[..., Array] = compiled(_each_distance, static_argnums=0)
+_evaluate: Callable[..., Array] = compiled(_each_distance, num_static=1)

@@ -175,6 +175,6 @@ def _predict_each(
     )
 
 
-_compiled_fit_and_predict = compiled(_fit_and_predict, static_argnums=(0, 1))
-predict_each = compiled(_predict_each, static_argnums=(0, 1))
-_compiled_predict = compiled(predict_outputs, static_argnums=(0, 1))
+_compiled_fit_and_predict = compiled(_fit_and_predict, num_static=2)
+predict_each = compiled(_predict_each, num_static=2)
+_compiled_predict = compiled(predict_outputs, num_static=2)

@@ -14,8 +14,8 @@ from fitfit_jax.likelihoods.outcomes import OUTCOMES, outcome_of_loss
 from fitfit_jax.losses import Loss, LossLike, as_loss
 from fitfit_jax.models.adapters.external import checked_values
 from fitfit_jax.models.stage import as_posterior
-from fitfit_jax.runtime.batching import carrying_settings
-from fitfit_jax.runtime.cores import num_cores, obeys_n_jobs
+from fitfit_jax.runtime.batching import carrying_settings, has_spare_core
+from fitfit_jax.runtime.cores import obeys_n_jobs
 from fitfit_jax.runtime.progress import progress
 from fitfit_jax.selection.loss.rule import chance_gain
 from fitfit_jax.selection.search import strategies
@@ -170,7 +170,7 @@ def compiling_ahead(plan: SearchPlan, loss: Loss, outputs: tuple[int, ...]) -> I
         fitter.rank([plan.candidates.open[0].variables])
 
     with ThreadPoolExecutor(1) as thread:
-        if plan.candidates.open and is_traceable(plan.family) and num_cores() > 1:
+        if plan.candidates.open and is_traceable(plan.family) and has_spare_core():
             # An error here is left for the search itself to meet and report.
             thread.submit(carrying_settings(fit_once))
         yield

@@ -19,6 +19,7 @@ from fitfit_jax.data.limits import check_draws_size
 from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.bitsets import WORD, from_row_values, keep
 from fitfit_jax.runtime.compilation import compiled, padded_size
+from fitfit_jax.runtime.devices import placed
 from fitfit_jax.terms.forest.binning import bin_predictors
 from fitfit_jax.terms.forest.boxes import BoxSums
 from fitfit_jax.terms.forest.rules import Rule, rows_going_right
@@ -77,12 +78,12 @@ def evaluate(sums: BoxSums, design: Design, consume: Consumer, link: Link | None
         words = slice(start // WORD, start // WORD + TILE_WORDS)
         tile = points._replace(planes=points.planes[..., words])
         going_right = np.asarray(rows_going_right(tile, Rule.from_code(codes)))
-        members = jax.device_put(_box_members(sums, going_right, rule_of_split))
+        members = placed(_box_members(sums, going_right, rule_of_split))
         columns = slice(start, min(start + TILE, num_points))
         for first in range(0, num_draws, BLOCK):
             block = slice(first, first + BLOCK)
             terms: Any = box[block], step[block], constant[block], num_terms
-            values = np.asarray(_add_boxes(members, *terms, link=link))[: num_draws - first]
+            values = np.asarray(_add_boxes(link, members, *terms))[: num_draws - first]
             consume(slice(first, first + len(values)), columns, values)
 
     spread(evaluate_tile, range(0, num_points, TILE))
@@ -105,15 +106,14 @@ def _box_members(sums: BoxSums, going_right: np.ndarray, rule_of_split: np.ndarr
     return members
 
 
-@functools.partial(compiled, static_argnames="link")
+@functools.partial(compiled, num_static=1)
 def _add_boxes(
+    link: Link | None,
     members: Int32[Array, "boxes words"],
     box: Int32[Array, "draws terms"],
     step: Float[Array, "draws terms"],
     constant: Float[Array, " draws"],
     num_terms: int,
-    *,
-    link: Link | None,
 ) -> Float[Array, "draws points"]:
     def add_terms(group: Array, total: Array) -> Array:
         boxes, steps = (

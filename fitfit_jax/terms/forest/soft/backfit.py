@@ -44,7 +44,9 @@ class Fit(NamedTuple):
     urn: Urn
 
 
-def backfit(rivals: Rivals, moves: Moves, noise: BySlot, fit: Fit, given: Given) -> Fit:
+def backfit(
+    rivals: Rivals, moves: Moves, noise: BySlot, fit: Fit, given: Given, block_type: type["Block"]
+) -> Fit:
     """Blocks depend on both sides alike, so a move and its reverse meet the same one."""
     num_slots, num_trees = noise.shape
     num_seats, sizes = max(_LEAST_SEATS, 4 * num_slots), rivals.num_splits.sum(0, jnp.int32)
@@ -55,7 +57,9 @@ def backfit(rivals: Rivals, moves: Moves, noise: BySlot, fit: Fit, given: Given)
     @single_kernel
     def update_blocks(count: Array, starts: Array, fit: Fit, *shared: Any) -> Fit:
         def update(index: Array, carry: tuple) -> tuple:
-            return _Block(get_at(starts, index), get_at(starts, index + 1), *shared).update(*carry)
+            return block_type(get_at(starts, index), get_at(starts, index + 1), *shared).update(
+                *carry
+            )
 
         basis, members = (
             jnp.zeros((size, len(fit.residual)), jnp.float32) for size in (num_seats, num_slots)
@@ -70,7 +74,7 @@ def backfit(rivals: Rivals, moves: Moves, noise: BySlot, fit: Fit, given: Given)
     return jax.tree.map(lambda *sides: jnp.where(is_sound, *sides), new, fit)
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     """The trees from `start` until `end`. Each has seats for its old splits, and then its new."""
 
     start: Array

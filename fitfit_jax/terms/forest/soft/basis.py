@@ -29,11 +29,14 @@ class Rivals(NamedTuple):
     gate: Gate
 
 
-def leaf_values(coefficients: BySlot) -> BySlot:
+def helmert(num_slots: int) -> Float[np.ndarray, "leaves slots"]:
     """The contrast in slot s sets leaf s against all the leaves before it."""
-    slot = np.arange(len(coefficients), dtype=np.float32)
-    contrasts: np.ndarray = (slot[:, None] < slot) - np.diag(slot)
-    return contrasts / np.sqrt(slot * (slot + 1)).clip(1) @ coefficients
+    slot = np.arange(num_slots, dtype=np.float32)
+    return ((slot[:, None] < slot) - np.diag(slot)) / np.sqrt(slot * (slot + 1)).clip(1)
+
+
+def leaf_values(coefficients: BySlot) -> BySlot:
+    return helmert(len(coefficients)) @ coefficients
 
 
 def add_tree(

@@ -60,7 +60,7 @@ class SoftForests:
         check_draws_size(num_draws, num_points)
         variables, splits, num_levels, num_slots = self._compact(-(-num_draws // _BLOCK) * _BLOCK)
         blocks = [
-            jax.device_put(jax.tree.map(lambda field, at=first: field[at : at + _BLOCK], splits))
+            jax.tree.map(lambda field, at=first: field[at : at + _BLOCK], splits)
             for first in range(0, num_draws, _BLOCK)
         ]
         draws = np.empty((num_draws, num_points))

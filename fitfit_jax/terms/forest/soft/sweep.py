@@ -12,13 +12,15 @@ from jaxtyping import Array, Float, Int32
 
 from fitfit_jax.runtime.bitsets import RowValues, add_up, from_row_values, keep, to_row_values
 from fitfit_jax.runtime.compilation import static_field
+from fitfit_jax.runtime.devices import on_cpu
 from fitfit_jax.runtime.randomness import normal
 from fitfit_jax.terms.forest import trees
 from fitfit_jax.terms.forest.boxes import Snapshot
 from fitfit_jax.terms.forest.prior import Prior, as_mass, draw_leaf_variance
 from fitfit_jax.terms.forest.soft import moves as tree_moves
-from fitfit_jax.terms.forest.soft.backfit import ByRow, Fit, Given, backfit
+from fitfit_jax.terms.forest.soft.backfit import Block, ByRow, Fit, Given, backfit
 from fitfit_jax.terms.forest.soft.basis import Rivals, leaf_values
+from fitfit_jax.terms.forest.soft.dense_backfit import DenseBlock
 from fitfit_jax.terms.forest.soft.draws import SoftSnapshot
 from fitfit_jax.terms.forest.soft.gates import Gate
 from fitfit_jax.terms.forest.soft.moves import Trees
@@ -93,7 +95,7 @@ class SoftForest:
             new, moves = tree_moves.propose(random[0], old, offers, self.prior, self.num_levels)
             rivals = jax.tree.map(lambda *sides: jnp.stack(sides), *map(self._rival, (old, new)))
             fit = Fit(jnp.zeros(self.num_trees, bool), old.forest.value, *rest)
-            fit = backfit(rivals, moves, random[1], fit, given)
+            fit = backfit(rivals, moves, random[1], fit, given, Block if on_cpu() else DenseBlock)
             forest, bandwidth = jax.tree.map(functools.partial(jnp.where, fit.accepted), new, old)
             forest = forest._replace(value=jnp.where(forest.leaf > 0, fit.coefficients, 0))
             return (Trees(forest, bandwidth), fit.level, fit.residual, fit.urn), fit.accepted
