@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import os
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,16 @@ from fitfit_jax.studies import replicates
 os.environ.setdefault("MPLBACKEND", "Agg")
 # Workers inherit this. Their pools of threads would otherwise spin against each other.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_configure(config):
+    """Workers and commands share what any of them compiles in this run."""
+    if not os.environ.get("JAX_COMPILATION_CACHE_DIR"):
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
+        jax.config.update("jax_compilation_cache_dir", folder.name)
 
 
 @pytest.fixture(scope="session")

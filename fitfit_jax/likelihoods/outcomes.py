@@ -34,7 +34,7 @@ def likelihood_for(outcome: str, name: Any) -> Any:
     if is_own(name) and OUTCOMES[outcome].has_scale:
         return Own
     known = OUTCOMES[outcome].likelihoods
-    check_choice(f"For a {outcome} y, likelihood", name, known)
+    check_choice(f"For the {outcome} y, likelihood", name, known)
     return known[name]
 
 

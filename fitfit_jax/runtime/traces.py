@@ -8,6 +8,7 @@ import functools
 import hashlib
 import io
 import pickle
+import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,7 @@ from fitfit_jax.runtime.settings import Settings
 
 # An edit to any other code, such as a user's loss, would go unnoticed.
 _VERSIONED = {"fitfit_jax", "jax", "jaxlib", "numpy", "builtins", "copyreg"}
+_IMPORTED_AT = time.time()
 
 
 def remembering(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,7 +66,7 @@ def _file_for(function: Callable[..., Any], *details: Any) -> Path | None:
     if not folder or not hasattr(function, "__name__"):
         return None
     name, settings = f"{function.__module__}.{function.__qualname__}", Settings.current().of_jax
-    if not name.startswith("fitfit_jax."):
+    if not name.startswith("fitfit_jax.") or not _source_digest():
         return None
     description = io.BytesIO()
     pickler = _VersionedPickler(description)
@@ -85,8 +87,11 @@ class _VersionedPickler(pickle.Pickler):
 
 
 @functools.cache
-def _source_digest() -> str:
+def _source_digest() -> str | None:
+    """None if the files have changed since they were imported, as in an upgrade."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    if not files or any(file.stat().st_mtime > _IMPORTED_AT for file in files):
+        return None
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -117,14 +117,19 @@ def _gains_left(result: Selection, training: Training, rows: np.ndarray) -> np.n
 def _derivatives(
     response: Response, f: np.ndarray, weights: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The first and second of each row's loss, for each sum of terms that makes up f."""
+    """The first and second of each row's loss, for each sum of terms that makes up f. The first
+    is that after a shift of all rows, which is no variable's gain."""
     kind = OUTCOMES[response.outcome]
-    additive = kind.to_additive(f)
-    step, middle = _STEP * (additive.std() or 1), _losses(response, f)
-    for direction in np.eye(additive.shape[1]) if additive.ndim > 1 else [1]:
+    additive, count = kind.to_additive(f), len(kind.trends_of(f))
+    step = _STEP * (additive.std() or 1)
+    # In one call, as the loss of survival times fits a spread to all that it is given.
+    thrice = response.take(np.tile(np.arange(len(f)), 3))
+    for direction in np.eye(count):
         change = np.broadcast_to(step * direction, additive.shape)
-        up, down = (_losses(response, kind.shifted(f, sign * change)) for sign in (1, -1))
-        yield weights * (up - down) / 2, weights * (up + down - 2 * middle)
+        shifted = np.concatenate([kind.shifted(f, sign * change) for sign in (1, 0, -1)])
+        up, middle, down = weights * _losses(thrice, shifted).reshape(3, -1)
+        slope, curvature = (up - down) / 2, up + down - 2 * middle
+        yield slope - curvature * slope.sum() / curvature.sum(), curvature
 
 
 def _losses(response: Response, f: np.ndarray) -> np.ndarray:

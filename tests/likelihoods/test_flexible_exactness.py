@@ -12,6 +12,7 @@ import fitfit_jax as ff
 from fitfit_jax.data.response import encode_data
 from fitfit_jax.likelihoods.flexible import likelihood, ramps, shape, spread
 from fitfit_jax.models.bart.problem import Problem
+from fitfit_jax.runtime import traces
 from fitfit_jax.runtime.bitsets import keep, to_row_values
 from tests.terms import reference
 
@@ -107,6 +108,7 @@ BREAKS = {
 @pytest.mark.parametrize("fault", BREAKS)
 def test_recovery_fails_when_an_update_is_broken(fault, monkeypatch):
     monkeypatch.setattr(*BREAKS[fault])
+    monkeypatch.setattr(traces, "_file_for", lambda *_: None)
     jax.clear_caches()
     try:
         assert not z_scores().max() < MAX_Z

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from fitfit_jax.terms.forest.soft.basis import leaf_values
 from fitfit_jax.terms.forest.soft.regression import CONSTANT, TARGET, Regression
+from fitfit_jax.terms.forest.soft.urn import _log_rising
 
 NUM_SEATS, RIDGE = 16, 0.5
 joined, without_front, draw = map(
@@ -52,3 +53,9 @@ def test_any_history_of_joining_and_leaving_gives_the_regression_on_those_left(s
 def test_independent_coefficients_give_independent_leaves_less_their_mean(num_leaves):
     values = leaf_values(np.eye(8, dtype=np.float32)[:, 1:num_leaves])[:num_leaves]
     assert_allclose(values @ values.T, np.eye(num_leaves) - 1 / num_leaves, atol=1e-6)
+
+
+def test_the_urns_rising_factorial_is_the_sum_of_its_logs():
+    start, count = np.meshgrid(np.float32(10.0 ** np.arange(-9, 9)), np.float32([0, 1, 2, 7, 90]))
+    exact = np.vectorize(lambda s, c: np.log1p(np.arange(c) / float(s)).sum())(start, count)
+    np.testing.assert_allclose(_log_rising(start, count), exact, rtol=1e-5, atol=1e-4)

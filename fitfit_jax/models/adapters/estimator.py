@@ -29,7 +29,7 @@ class EstimatorStage:
         name, kind = type(self.estimator).__name__, OUTCOMES[response.outcome]
         if kind.estimator is None:
             raise ValueError(
-                f"A {response.outcome} y needs one of our forests as model, not {name}"
+                f"The {response.outcome} y needs one of our forests as model, not {name}"
             )
         if ("classifier" if is_classifier(self.estimator) else "regressor") != kind.estimator:
             raise ValueError(

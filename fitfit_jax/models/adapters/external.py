@@ -109,7 +109,7 @@ class DrawArray:
     def at(cls, points: Design, draws: Any, outcome: Outcome) -> "DrawArray":
         """Wrap an array of points, draws x points, or chains x draws x points."""
         if OUTCOMES[outcome].has_outputs:
-            raise ValueError(f"For a {outcome} y, model must be one that predicts, and no array.")
+            raise ValueError(f"For the {outcome} y, model must be one that predicts, and no array.")
         values = checked_values(draws, outcome, "model")
         if not 1 <= values.ndim <= 3 or values.shape[-1] != points.num_rows or values.size == 0:
             raise ValueError(

@@ -116,7 +116,9 @@ def search(
     if is_array(fit):
         outcome = outcome or outcome_of_loss(loss)
         if OUTCOMES[outcome].has_outputs:
-            raise ValueError(f"For a {outcome} y, fit must be a model that predicts, and no array.")
+            raise ValueError(
+                f"For the {outcome} y, fit must be a model that predicts, and no array."
+            )
         target = _mean_at(plan, checked_values(fit, outcome, "fit"))
     else:
         fit = as_posterior(fit, design, outcome=outcome)

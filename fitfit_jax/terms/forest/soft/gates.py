@@ -54,14 +54,17 @@ class Gate(NamedTuple):
         position = get_at(columns, self.variable)
         is_missing = jnp.isnan(position)
         gap = jnp.where(is_missing, 0, position - self.centre)
-        smooth = 0.5 + 0.5 * jnp.tanh(gap * self.slope)
-        level = (jnp.where(is_missing, 0, position) * (0.5 / (self.reach + 1e-9))).clip(
-            -1, CUT_BITS
-        )
-        is_in_set = (level >= 0) & (self.subset >> level.astype(jnp.int32).clip(0) & 1 == 1)
-        is_named = jnp.where(self.subset < 0, abs(gap) < self.reach, is_in_set)
-        share = jnp.where(self.reach > 0, is_named.astype(smooth.dtype), smooth)
-        return jnp.where(is_missing, self.of_missing, share)
+
+        def of_number() -> Array:
+            return jnp.where(is_missing, self.of_missing, 0.5 + 0.5 * jnp.tanh(gap * self.slope))
+
+        def of_factor() -> Array:
+            level = (jnp.where(is_missing, 0, position) * (0.5 / self.reach)).clip(-1, CUT_BITS)
+            is_in_set = (level >= 0) & (self.subset >> level.astype(jnp.int32).clip(0) & 1 == 1)
+            is_named = jnp.where(self.subset < 0, abs(gap) < self.reach, is_in_set)
+            return jnp.where(is_missing, self.of_missing, is_named.astype(gap.dtype))
+
+        return lax.cond(self.reach > 0, of_factor, of_number)
 
 
 def divide(
@@ -69,6 +72,7 @@ def divide(
 ) -> tuple[Members, Array]:
     """Move a share of each row from one leaf to a new one, and give the new one's members too."""
     whole = jnp.where(is_root, 1, get_at(members, source))
-    # Without the barrier, XLA would copy all the leaves in order to read the old one twice.
-    left, right = lax.optimization_barrier((whole * (1 - share), whole * share))
+    # Without barriers, XLA would work out the share twice, and copy all the leaves to read one.
+    right = lax.optimization_barrier(whole * share)
+    left, right = lax.optimization_barrier((whole - right, right))
     return set_at(set_at(members, left, source), right, slot), right

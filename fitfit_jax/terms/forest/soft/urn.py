@@ -7,7 +7,6 @@ With the urn, moves may try it as often as they like, and the decision charges w
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax.scipy.special import gammaln
 from jaxtyping import Array, Float, UInt32
 
 from fitfit_jax.runtime.indexing import get_at, set_at
@@ -15,6 +14,8 @@ from fitfit_jax.runtime.randomness import normal, uniform
 from fitfit_jax.terms.forest.soft.moves import Moves
 from fitfit_jax.terms.forest.sparsity import log_concentration_prior
 from fitfit_jax.terms.forest.trees import Forest
+
+_SHIFT = 3
 
 ByVariable = Float[Array, " variables"]
 
@@ -64,8 +65,15 @@ class Urn(NamedTuple):
 def _log_rising(start: Array, count: Array) -> Array:
     """log of start (start + 1) ... (start + count - 1), over start^count.
 
-    For a large start, a difference of log gammas would be rounding alone, and Stirling's is exact.
+    For a large start, a difference of log gammas would be rounding alone. Stirling's series has no
+    such difference, and is exact to a float's digits once the start is moved up a little.
     """
-    end = start + count
-    stirling = (end - 0.5) * jnp.log1p(count / start) - count - count / (12 * start * end)
-    return jnp.where(start > 10, stirling, gammaln(end) - gammaln(start) - count * jnp.log(start))
+    moved = start + _SHIFT
+    end = moved + count
+    series = (end - 0.5) * jnp.log1p(count / moved) - count + _tail(end) - _tail(moved)
+    back = sum(jnp.log1p(count / (start + step)) for step in range(_SHIFT))
+    return series + count * jnp.log1p(_SHIFT / start) - back
+
+
+def _tail(x: Array) -> Array:
+    return (1 / 12 - 1 / (360 * x**2)) / x
