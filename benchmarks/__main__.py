@@ -20,7 +20,10 @@ def all_rows() -> dict[str, Callable[[], Row]]:
 
 def as_markdown(row: Row) -> str:
     peers = ", ".join(f"{name} {seconds:.3g}" for name, seconds in row.peers.items())
-    must, goal = (f"{target:g}x" if target else "" for target in (row.must, row.goal))
+    must, goal = (
+        "at most " * row.is_growth + f"{target:g}x" if target else ""
+        for target in (row.must, row.goal)
+    )
     cells = [row.work, f"{row.ours:.3g}", peers, f"**{row.ratio:.1f}x**", must, goal, row.note]
     return f"| {' | '.join(cells)} |"
 

@@ -11,7 +11,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Row:
-    """Seconds for the same work, ours and each peer's. `must` and `goal` are target ratios."""
+    """Seconds for the same work, ours and each peer's. `must` and `goal` are target ratios.
+
+    If it `is_growth`, the peer is a smaller job of our own, and the targets are upper limits.
+    """
 
     work: str
     ours: float
@@ -19,11 +22,12 @@ class Row:
     must: float | None = None
     goal: float | None = None
     note: str = ""
+    is_growth: bool = False
 
     @property
     def ratio(self) -> float:
-        """How many times faster we are than the fastest peer."""
-        return min(self.peers.values()) / self.ours
+        """How many times faster we are than the fastest peer, or slower than the smaller job."""
+        return (min(self.peers.values()) / self.ours) ** (-1 if self.is_growth else 1)
 
 
 def seconds(work: Callable[[], object]) -> float:

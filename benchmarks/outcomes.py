@@ -1,10 +1,10 @@
-"""Classes and survival times against R's BART: one chain, with the same trees and sweeps."""
+"""Classes, survival times and unequal variance against peers: one chain, with the same trees and sweeps."""
 
 import numpy as np
 
 import fitfit_jax as ff
 from benchmarks.bart import run_dbarts
-from benchmarks.harness import Row, warm_seconds
+from benchmarks.harness import Row, seconds, warm_seconds
 from experiments.outcomes import classes, times
 
 RUN = {"num_warmup": 1000, "num_draws": 1000, "num_chains": 1}
@@ -28,4 +28,23 @@ def survival() -> Row:
     return Row("Survival times, 1,000 x 20, 2,000 sweeps", ours, {"BART": peer}, 4, 10)
 
 
-ROWS = {"classes": categorical, "survival": survival}
+def unequal_variance() -> Row:
+    from stochtree import BARTModel
+
+    X, _, f, _ = ff.simulate.friedman(1000, 20)
+    X = X.to_numpy()
+    y = f + np.exp(2 * X[:, 5] - 1) * np.random.default_rng(1).standard_normal(len(f))
+    model = BARTModel()
+    run = {"num_gfr": 0, "num_burnin": 1000, "num_mcmc": 1000}
+    peer = seconds(lambda: model.sample(X, y, variance_forest_params={"num_trees": 20}, **run))
+
+    def fit() -> ff.BartPosterior:
+        return ff.fit_bart(X, y, likelihood="flexible", **RUN)
+
+    errors = (np.std(each - f) for each in (fit().predict(X), model.y_hat_train.mean(axis=1)))
+    note = "The peer's spread is a forest of 20 trees. RMSE of f {:.2f} against {:.2f}"
+    work = "Unequal variance, 1,000 x 20, 2,000 sweeps"
+    return Row(work, warm_seconds(fit), {"stochtree": peer}, 4, 10, note.format(*errors))
+
+
+ROWS = {"classes": categorical, "survival": survival, "variance": unequal_variance}

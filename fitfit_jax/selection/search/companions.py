@@ -7,9 +7,9 @@ subsets. Companions only train surrogates, which are scored on the real points a
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from fitfit_jax.data.design import Design
+from fitfit_jax.data.ranks import normal_scores
 from fitfit_jax.models.bart.posterior import BartPosterior
 
 _FEW_VALUES = 10  # a number with no more is held, as a factor is
@@ -56,7 +56,7 @@ def draw_near(
     moving, held = np.flatnonzero(moves), np.flatnonzero(~moves)
     if not len(moving) or sum(len(distinct[j]) - 1 for j in held) > len(points) / 2:
         return None
-    scores = np.column_stack([_normal_scores(points.values[:, j], ordered[j]) for j in moving])
+    scores = np.column_stack([_scores(points.values[:, j]) for j in moving])
     levels = np.column_stack(
         [np.ones(len(points)), *(points.values[:, [j]] == distinct[j] for j in held)]
     )
@@ -65,14 +65,17 @@ def draw_near(
     fresh = rng.standard_normal((count, len(points))) @ own / len(points) ** 0.5
 
     parent = np.resize(rng.permutation(len(points)), count)
-    shares = ndtr(centres[parent] + (own[parent] + fresh) / 2**0.5)
+    drawn = centres[parent] + (own[parent] + fresh) / 2**0.5
     values = np.asfortranarray(points.values[parent])
-    for j, share in zip(moving, shares.T, strict=True):
-        moved = ordered[j].take((share * len(ordered[j])).astype(int), mode="clip")
+    for j, score in zip(moving, drawn.T, strict=True):
+        steps = normal_scores(np.arange(len(ordered[j])))
+        moved = ordered[j][np.searchsorted((steps[:-1] + steps[1:]) / 2, score)]
         values[:, j] = np.where(np.isnan(values[:, j]), np.nan, moved)
     return values, parent
 
 
-def _normal_scores(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
-    return ndtri(np.where(np.isnan(values), 0.5, ranks / (2 * len(ordered))))
+def _scores(values: np.ndarray) -> np.ndarray:
+    """Zero where a value is missing."""
+    scores, is_seen = np.zeros(len(values)), ~np.isnan(values)
+    scores[is_seen] = normal_scores(values[is_seen])
+    return scores
