@@ -1,4 +1,4 @@
-"""Classes, survival times and unequal variance against peers: one chain, with the same trees and sweeps."""
+"""Classes, survival and unequal variance: one chain, with the trees and sweeps of its peer."""
 
 import numpy as np
 
