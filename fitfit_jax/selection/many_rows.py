@@ -56,8 +56,10 @@ def is_enough(result: Selection, training: Training, others: np.ndarray) -> bool
     )
     if not result.selected or not full < _MOST_BLUR * empty:
         return False
-    margin, own = _MARGIN * (tolerated - stated[best]), stated[result.position]
-    if own**2 - stated[best] ** 2 > margin**2:
+    tolerance, own = tolerated - stated[best], stated[result.position]
+    # Endless rows would take the blur from every loss, and leave what the surrogates miss.
+    sharp, margin = np.sqrt(np.maximum(stated**2 - full**2, 0)), _MARGIN * tolerance
+    if sharp[result.position] - sharp[best] > tolerance and own**2 - stated[best] ** 2 > margin**2:
         return False
     is_selected = np.isin(training.design.names, result.selected)
     # The selected variables may correct as much as the stated loss allows for.
