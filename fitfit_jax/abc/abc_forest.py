@@ -9,10 +9,10 @@ import numpy as np
 from fitfit_jax.abc.copies import candidates, tree_copies
 from fitfit_jax.abc.near_copies import near_copies
 from fitfit_jax.abc.result import AbcResult
+from fitfit_jax.abc.rounds import simulate
 from fitfit_jax.abc.rows import Splitter
-from fitfit_jax.abc.settings import Acceptance, Discrepancy, Recipe, small_forest
-from fitfit_jax.abc.simulation import simulate
-from fitfit_jax.abc.subsets import MAX_SPLIT_SHARE, SubsetPrior, beta_shapes
+from fitfit_jax.abc.settings import Acceptance, Discrepancy, recipe_kind, small_forest
+from fitfit_jax.abc.subsets import SubsetPrior, beta_shapes
 from fitfit_jax.data.censored import labelled
 from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.response import Outcome, check_aligned, encode_data
@@ -23,8 +23,6 @@ from fitfit_jax.models.bart.settings import Bart
 from fitfit_jax.models.training import Training, read_table
 from fitfit_jax.runtime.cores import obeys_n_jobs
 
-LEAST_WARMUP = 200
-
 
 @obeys_n_jobs
 def abc_forest(
@@ -32,15 +30,16 @@ def abc_forest(
     y: Any,
     *,
     clusters: Any = None,
+    adaptive: bool | None = None,
     num_simulations: int = 1000,
     share: float | None = None,
     epsilon: float | None = None,
     threshold: float = 0.5,
-    train_share: float = 0.5,
+    train_share: float | None = None,
     num_trees: int = 10,
     num_warmup: int | None = None,
     subset_prior: SubsetPrior = (1.0, 1.0),
-    max_split_share: float = MAX_SPLIT_SHARE,
+    max_split_share: float | None = None,
     sigma: float | None = None,
     discrepancy: Discrepancy | None = None,
     outcome: Outcome | None = None,
@@ -55,24 +54,29 @@ def abc_forest(
     Each simulation splits the rows, picks a subset of the variables, draws a small forest from its
     posterior given both, and simulates the outcome on the other rows. Those that come closest to
     the observed outcome are accepted, and vote for the variables that their forests split on.
+    By default, each round of subsets builds on the best forests of the rounds before.
 
     Args:
         X: Rows x columns: a data frame, an array or lists. Values may be missing.
         y: The outcome, as in `select`.
         clusters: As in `select`. Splits keep a cluster whole, and it has a random intercept.
+        adaptive: False gives plain ABC, whose subsets are independent draws from their prior. So
+            do `sigma`, `discrepancy`, a function as `subset_prior` and `train_share=0`, which only
+            plain ABC takes.
         num_simulations: How many to run. `AbcResult.extend` adds more.
         share: Accept this share of the simulations, the best: 0.05 unless `epsilon` is given.
         epsilon: Accept the simulations whose discrepancy is at most this.
         threshold: Select the variables whose inclusion probability is at least this.
-        train_share: The share of the rows that each forest sees. With 0, forests come from the
-            prior, which is traditional ABC.
+        train_share: The share of the rows that each forest sees: 0.75, or 0.5 in plain ABC. With 0,
+            forests come from the prior, which is traditional ABC.
         num_trees: The trees in each forest.
-        num_warmup: The sweeps before the one whose forest is used. By default 200, or one for each
-            variable if that is more, so that the trees have time to try them all.
+        num_warmup: The sweeps before a forest's last. By default 200, or if more, one for every ten
+            variables (in plain ABC, for each), so that the trees have time to try them all.
         subset_prior: (a, b), for variables that enter with a probability theta ~ Beta(a, b); or a
             function of a NumPy generator and the number of variables p, which returns p booleans.
         max_split_share: The most that one variable gets of the prior chance that a node splits. It
-            lets the trees of a small subset stay unsplit. 1 gives the plain algorithm.
+            lets the trees of a small subset stay unsplit. By default 0.2, or 0.05 in plain ABC. 1
+            gives the paper's algorithm, which is plain unless `adaptive` is True.
         sigma: The standard deviation of the simulated noise, if not that of each forest's draw.
         discrepancy: A function of the simulated and the observed outcomes, as NumPy arrays, to
             replace their Euclidean distance. Classes come as their positions.
@@ -82,8 +86,22 @@ def abc_forest(
         seed: Fixes the simulations, whatever the number of cores.
         executor: Runs the batches of simulations, in place of this process's threads.
         **prior: `Bart`'s `k`, `base`, `power`, `min_leaf_size`, `sigma_df` or `sigma_quantile`.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(300, 8, coefficients=(2, -2))
+        >>> ff.abc_forest(X, y, num_simulations=200).selected
+        ('x1', 'x2')
     """
-    indices = range(check_count("num_simulations", num_simulations))
+    count = check_count("num_simulations", num_simulations)
+    plain_only = {
+        "sigma": sigma is not None,
+        "discrepancy": discrepancy is not None,
+        "a function as subset_prior": callable(subset_prior),
+        "train_share=0": train_share == 0,
+        "max_split_share=1": max_split_share == 1 and not adaptive,
+    }
+    kind = recipe_kind(adaptive, plain_only)
     acceptance, threshold = Acceptance.of(share, epsilon), check_share("threshold", threshold)
     check_aligned(X, y, "y")
     stage = Bart.for_selection()  # so that the rows are read as `select` reads them
@@ -91,14 +109,14 @@ def abc_forest(
     table = read_table(X, clusters, stage)
     design, response = encode_data(table, y, outcome=outcome, exposure=exposure)
     if num_warmup is None:
-        num_warmup = max(LEAST_WARMUP, len(design.names))
+        num_warmup = kind.usual_warmup(len(design.names))
     if train_share == 0:
         prior["min_leaf_size"] = 0
-    recipe = Recipe(
+    recipe = kind(
         small_forest(prior, num_trees=num_trees, num_warmup=num_warmup, num_draws=1, num_chains=1),
-        train_share,
+        kind.usual_train_share if train_share is None else train_share,
         subset_prior if callable(subset_prior) else beta_shapes(subset_prior),
-        max_split_share,
+        kind.usual_max_split_share if max_split_share is None else max_split_share,
         sigma,
         discrepancy,
         seed,
@@ -116,7 +134,7 @@ def abc_forest(
     allowed = candidates(design, copies)
     groups = None if callable(subset_prior) else near_copies(design, allowed)
     splitter = Splitter(design, response, used)
-    simulations = simulate(recipe, splitter, allowed, groups, indices, executor)
+    simulations = simulate(recipe, splitter, allowed, groups, count, executor)
     result = AbcResult(
         simulations,
         acceptance,

@@ -34,7 +34,10 @@ class Tasks(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """The last state of each chain, in the sampler's units."""
+    """The end of each chain, in the sampler's units.
+
+    `fit` is the mean over the looks at the chain, and `used` flags what every look splits on.
+    """
 
     fit: Float[np.ndarray, "batch *predictors rows"]
     record: Any  # of the likelihood
@@ -67,6 +70,7 @@ def draw_forests(
         # A variable counts as used if any class's forest splits on it, so they share the cap.
         np.float32(recipe.max_split_share / problem.num_predictors),
         recipe.forest.num_warmup + 1,
+        recipe.num_looks,
     )
     draws = jax.tree.map(lambda field: np.array(field)[:count], draws)
     if (again := draws.is_full.copy()).any():
@@ -90,12 +94,18 @@ def split_variables(state: State, num_variables: int) -> Bool[Array, " variables
 
 @compiled
 def _run_chains(
-    tasks: Tasks, count: int, start: State, model: Model, max_split_share: Any, num_sweeps: int
+    tasks: Tasks,
+    count: int,
+    start: State,
+    model: Model,
+    max_split_share: Any,
+    num_sweeps: int,
+    num_looks: int,
 ) -> Draws:
     """On the CPU the chains run in turn: their loops differ in length, which `vmap` would pad."""
 
-    def run_chain(key: Array, model: Model, state: State, end: Array) -> State:
-        return advance(key, model, state, 0, end, 0, None)[1]
+    def run_chain(key: Array, model: Model, state: State, begin: Array, end: Array) -> tuple:
+        return advance(key, model, state, begin, end, 0, None)[:2]
 
     # Intercepts scatter, which a single kernel may not do: JAX 0.10 fails to compile it.
     run = single_kernel(run_chain) if len(model.terms) == 1 else run_chain
@@ -103,9 +113,19 @@ def _run_chains(
     def draw(task: Any, end: Array) -> Any:
         own = model._replace(observed=model.observed._replace(rows=task.rows))
         key = jax.random.wrap_key_data(task.key, impl="threefry2x32")
-        state = run(key, *given_subset(own, start, task.subset, max_split_share), end)
-        used, (variance, record, _) = split_variables(state, len(task.subset)), model.record(state)
-        fit = from_row_values(state.fit).reshape(*variance.shape, -1)
+        own, state = given_subset(own, start, task.subset, max_split_share)
+
+        def look(index: Array, carry: tuple) -> tuple:
+            """The looks are spread over the second half of the chain, and the last is its end."""
+            sweep, state, fits, used = carry
+            stop = end - (num_looks - 1 - index) * end // (2 * num_looks)
+            sweep, state = run(key, own, state, sweep, stop)
+            return sweep, state, fits + state.fit, used & split_variables(state, len(used))
+
+        first = jnp.int32(0), state, jnp.zeros_like(state.fit), jnp.ones(len(task.subset), bool)
+        _, state, fits, used = lax.fori_loop(0, jnp.where(end > 0, num_looks, 0), look, first)
+        variance, record, _ = model.record(state)
+        fit = from_row_values(fits / num_looks).reshape(*variance.shape, -1)
         return fit, record, variance.mean(), used, trees.is_full(state)
 
     ends = jnp.where(jnp.arange(len(tasks.key)) < count, num_sweeps, 0)

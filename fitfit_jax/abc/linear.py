@@ -52,6 +52,12 @@ def linear_spike_and_slab(
         num_chains: Independent chains.
         outcome: "continuous", to treat an outcome with two values as numbers.
         seed: Fixes the chains.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(300, 8, coefficients=(2, -2))
+        >>> ff.linear_spike_and_slab(X, y).selected
+        ('x1', 'x2')
     """
     shapes, threshold = beta_shapes(subset_prior), check_share("threshold", threshold)
     run = {

@@ -11,9 +11,11 @@ import pandas as pd
 
 from fitfit_jax.abc.copies import candidates
 from fitfit_jax.abc.inclusion import InclusionResult, Tally, shares
+from fitfit_jax.abc.rounds import simulate
 from fitfit_jax.abc.rows import Splitter
 from fitfit_jax.abc.settings import Acceptance, Recipe
-from fitfit_jax.abc.simulation import Simulations, simulate
+from fitfit_jax.abc.simulation import Simulations
+from fitfit_jax.abc.subset_posterior import LEAST_DRAWS, chain_errors
 from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.display import wild_rows
@@ -33,7 +35,15 @@ _PATH_END = 10  # accepted simulations
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AbcResult(InclusionResult):
-    """Every simulation, and the rule that accepts some. It keeps the data, to simulate more."""
+    """Every simulation, and the rule that accepts some. It keeps the data, to simulate more.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(300, 8, coefficients=(2, -2))
+        >>> result = ff.abc_forest(X, y, num_simulations=100).extend(100).accept(0.1)
+        >>> result.num_simulations, len(result.accepted), result.selected
+        (200, 20, ('x1', 'x2'))
+    """
 
     simulations: Simulations
     acceptance: Acceptance
@@ -83,7 +93,11 @@ class AbcResult(InclusionResult):
     def tally(self) -> Tally:
         used, subset = self.simulations.used[self.accepted], self.simulations.subset[self.accepted]
         inclusion = shares(used)
-        return Tally.of_draws(used, subset, np.sqrt(inclusion * (1 - inclusion) / len(used)))
+        error = np.sqrt(inclusion * (1 - inclusion) / len(used))
+        if self.recipe.adaptive and len(used) >= LEAST_DRAWS:
+            # Forests take after their parents, so in the order of their making they are a chain.
+            error = np.maximum(error, chain_errors(used[None, self.accepted.argsort()]))
+        return Tally.of_draws(used, subset, error)
 
     @functools.cached_property
     def groups(self) -> pd.DataFrame:
@@ -122,18 +136,18 @@ class AbcResult(InclusionResult):
 
     def extend(self, num_simulations: int, *, executor: Executor | None = None) -> "AbcResult":
         """This result with more simulations: the same as if they had been asked for at once."""
-        total = self.num_simulations + check_count("num_simulations", num_simulations)
-        allowed, indices = candidates(self.design, self.copies), range(self.num_simulations, total)
+        count = check_count("num_simulations", num_simulations)
         used = np.ones(len(self.design), bool) if self.set_aside is None else ~self.set_aside
-        more = simulate(
+        simulations = simulate(
             self.recipe,
             Splitter(self.design, self.response, used),
-            allowed,
+            candidates(self.design, self.copies),
             self.group_codes,
-            indices,
+            count,
             executor,
+            self.simulations,
         )
-        return replace(self, simulations=Simulations.join(self.simulations, more))
+        return replace(self, simulations=simulations)
 
     def paths(self) -> pd.DataFrame:
         """Inclusion as epsilon shrinks: a column a variable, indexed by epsilon and the count."""
@@ -165,6 +179,11 @@ class AbcResult(InclusionResult):
             f"discrepancies up to {self.epsilon:.4g}. Inclusion is the share of their forests that "
             "split on a variable; membership is the share that were allowed to."
         )
+        if self.recipe.adaptive:
+            yield (
+                "The subsets were adapted to these data, so inclusion says how steadily a variable "
+                "earns its place, and is not a posterior probability."
+            )
         for name, variables, inclusion in self.groups.itertuples():
             if inclusion >= self.threshold:
                 yield (

@@ -4,17 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from fitfit_jax.abc.subsets import SubsetPrior
+from fitfit_jax.abc.subsets import MAX_SPLIT_SHARE, SubsetPrior
 from fitfit_jax.data.checks import check_count, check_share
 from fitfit_jax.models.bart.settings import Bart
 
 Discrepancy = Callable[[np.ndarray, np.ndarray], Any]
 
 SHARE = 0.05
+_LEAST_WARMUP = 200
 _PRIOR_SETTINGS = ("k", "base", "power", "min_leaf_size", "sigma_df", "sigma_quantile")
 
 
@@ -30,6 +31,16 @@ class Recipe:
     discrepancy: Discrepancy | None
     seed: int
 
+    adaptive: ClassVar[bool] = False
+    num_looks: ClassVar[int] = 1  # the draws of each chain that count
+    usual_train_share: ClassVar[float] = 0.5
+    usual_max_split_share: ClassVar[float] = MAX_SPLIT_SHARE
+    variables_per_sweep: ClassVar[int] = 1
+
+    @classmethod
+    def usual_warmup(cls, num_variables: int) -> int:
+        return max(_LEAST_WARMUP, num_variables // cls.variables_per_sweep)
+
     def __post_init__(self) -> None:
         check_count("seed", self.seed, least=0)
         check_share("max_split_share", self.max_split_share)
@@ -42,6 +53,27 @@ class Recipe:
             raise TypeError(
                 f"discrepancy must be a function of (pseudo, observed), not {self.discrepancy!r}."
             )
+
+
+@dataclass(frozen=True)
+class AdaptiveRecipe(Recipe):
+    """Noise comes and goes between the looks at a chain, so the cap on splits can be looser."""
+
+    adaptive = True
+    num_looks = 10
+    usual_train_share = 0.75
+    usual_max_split_share = 0.2
+    variables_per_sweep = 10
+
+
+def recipe_kind(adaptive: bool | None, plain_only: dict[str, bool]) -> type[Recipe]:
+    """Adaptive, unless declined or one of the settings that only plain ABC has is given."""
+    if adaptive not in (None, True, False):
+        raise ValueError(f"adaptive must be True, False or None, not {adaptive!r}.")
+    given = [name for name, is_given in plain_only.items() if is_given]
+    if adaptive and given:
+        raise ValueError(f"Only plain ABC takes {given[0]}. Leave it out, or pass adaptive=False.")
+    return AdaptiveRecipe if adaptive or (adaptive is None and not given) else Recipe
 
 
 @dataclass(frozen=True)

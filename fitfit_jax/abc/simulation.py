@@ -1,25 +1,21 @@
 """The simulations of Liu, Ročková and Wang's ABC Bayesian forests."""
 
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import numpy as np
 
-from fitfit_jax.abc.forests import Draws, Tasks, batch_width, draw_forests, is_wide
+from fitfit_jax.abc.forests import Draws, Tasks, draw_forests
 from fitfit_jax.abc.near_copies import diluted
 from fitfit_jax.abc.rows import Splitter
 from fitfit_jax.abc.settings import Recipe
 from fitfit_jax.abc.subsets import draw_subset
-from fitfit_jax.data.limits import MAX_CELLS
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.likelihoods.protocol import Given
 from fitfit_jax.models.bart.problem import Problem
-from fitfit_jax.runtime.batching import in_pieces, spread
 from fitfit_jax.runtime.bitsets import pack
-from fitfit_jax.runtime.progress import progress
 
 
 class Simulations(NamedTuple):
@@ -32,34 +28,6 @@ class Simulations(NamedTuple):
     @classmethod
     def join(cls, *parts: "Simulations") -> "Simulations":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def simulate(
-    recipe: Recipe,
-    rows: Splitter,
-    candidates: np.ndarray,
-    groups: np.ndarray | None,
-    indices: range,
-    executor: Executor | None,
-) -> Simulations:
-    """Run the simulations with these indices, in batches on all cores."""
-    if (cells := indices.stop * len(candidates)) > MAX_CELLS:
-        raise ValueError(
-            f"{indices.stop:,} simulations of {len(candidates):,} variables would keep "
-            f"{2 * cells / 1e9:,.1f} GB. Ask for at most {MAX_CELLS // len(candidates):,}."
-        )
-    problem = Problem.of(recipe.forest, rows.design, rows.response, 1.0 * rows.used)
-    wide = is_wide(problem, recipe.forest.num_warmup)
-    simulator = Simulator(recipe, problem, rows, candidates, groups, batch_width(problem, wide))
-    with progress("Simulating", len(indices)) as advance:
-        parts = spread(
-            simulator,
-            in_pieces(indices, simulator.width),
-            wide=wide,
-            executor=executor,
-            on_result=lambda part: advance(len(part.used)),
-        )
-    return Simulations.join(*parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,26 +43,46 @@ class Simulator:
 
     def __call__(self, indices: range) -> Simulations:
         """Each simulation has a generator of its own, so batches and cores do not affect it."""
-        recipe, model = self.recipe, self.problem.model
-        rngs = [np.random.default_rng([recipe.seed, index, 0xABC]) for index in indices]
-
-        training = np.array([self.rows.training(rng, recipe.train_share) for rng in rngs])
+        rngs = [np.random.default_rng([self.recipe.seed, index, 0xABC]) for index in indices]
+        training = np.array([self.rows.training(rng, self.recipe.train_share) for rng in rngs])
         subsets = np.array([self.pick_subset(rng) for rng in rngs])
-        keys = np.array([rng.integers(1 << 32, size=2, dtype=np.uint32) for rng in rngs])
-        padding = [(0, 0), (0, self.problem.num_variables - len(self.candidates))]
-        tasks = Tasks(keys, pack(training, len(model.observed.rows)), np.pad(subsets, padding))
-        draws = draw_forests(self.problem, tasks, self.width, recipe)
+        draws = self.draw(rngs, training, subsets)
+        discrepancies = [
+            self.score(rng, draw, np.flatnonzero(~rows & self.rows.used))
+            for rng, draw, rows in zip(rngs, draws, training, strict=True)
+        ]
+        used = np.array([draw.used[: len(self.candidates)] for draw in draws])
+        return Simulations(np.array(discrepancies), subsets, used)
 
-        discrepancies = []
-        for index, (rng, rows) in enumerate(zip(rngs, training, strict=True)):
-            held_out = np.flatnonzero(~rows & self.rows.used)
-            pseudo = self.pseudo_data(rng, jax.tree.map(itemgetter(index), draws), held_out)
-            discrepancies.append(self.discrepancy(pseudo, held_out))
-        return Simulations(np.array(discrepancies), subsets, draws.used[:, : len(self.candidates)])
+    def rounds(self, indices: range) -> list[range]:
+        """The parts of `indices` whose simulations do not depend on each other."""
+        return [indices]
+
+    def after(self, earlier: Simulations) -> Self:
+        """The simulator of the round that follows these simulations."""
+        return self
 
     def pick_subset(self, rng: np.random.Generator) -> np.ndarray:
-        subset = draw_subset(rng, self.recipe.subset_prior, len(self.candidates)) & self.candidates
+        return self.admitted(rng, draw_subset(rng, self.recipe.subset_prior, len(self.candidates)))
+
+    def admitted(self, rng: np.random.Generator, subset: np.ndarray) -> np.ndarray:
+        """Without constants and copies, and with few of each group of near-copies."""
+        subset = subset & self.candidates
         return subset if self.groups is None else diluted(rng, subset, self.groups)
+
+    def draw(
+        self, rngs: list[np.random.Generator], training: np.ndarray, subsets: np.ndarray
+    ) -> list[Draws]:
+        """A forest for each generator, given its training rows and its subset."""
+        keys = np.array([rng.integers(1 << 32, size=2, dtype=np.uint32) for rng in rngs])
+        rows = pack(training, len(self.problem.model.observed.rows))
+        padding = [(0, 0), (0, self.problem.num_variables - len(self.candidates))]
+        tasks = Tasks(keys, rows, np.pad(subsets, padding))
+        draws = draw_forests(self.problem, tasks, self.width, self.recipe)
+        return [jax.tree.map(itemgetter(index), draws) for index in range(len(rngs))]
+
+    def score(self, rng: np.random.Generator, draw: Draws, held_out: np.ndarray) -> float:
+        return self.discrepancy(self.pseudo_data(rng, draw, held_out), held_out)
 
     def pseudo_data(self, rng: np.random.Generator, draw: Draws, rows: np.ndarray) -> np.ndarray:
         """New outcomes from one forest, in the units of y."""

@@ -54,6 +54,12 @@ def spike_and_forest(
         seed: Fixes the draws, whatever the number of cores.
         **prior: As in `abc_forest`, but `min_leaf_size` is 0 unless given: any other value also
             tilts the prior on subsets, towards those whose trees tend to have large leaves.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(300, 8, coefficients=(2, -2))
+        >>> ff.spike_and_forest(X, y, num_warmup=500, num_draws=500).selected
+        ('x1', 'x2')
     """
     shapes, threshold = beta_shapes(subset_prior), check_share("threshold", threshold)
     max_split_share = check_share("max_split_share", max_split_share)

@@ -17,7 +17,15 @@ _MAX_MC_ERROR = 0.1
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SubsetPosterior(InclusionResult):
-    """A posterior over subsets of the variables. `method` says of which model, and how found."""
+    """A posterior over subsets of the variables. `method` says of which model, and how found.
+
+    Example:
+        >>> import fitfit_jax as ff
+        >>> X, y, _, _ = ff.simulate.linear(300, 8, coefficients=(2, -2))
+        >>> posterior = ff.linear_spike_and_slab(X, y)
+        >>> posterior.models(1)["variables"].tolist()
+        [('x1', 'x2')]
+    """
 
     tally: Tally
     threshold: float
@@ -38,10 +46,15 @@ class SubsetPosterior(InclusionResult):
 
 
 def tally_chains(used: np.ndarray, subset: np.ndarray) -> Tally:
-    """Count chains x draws x variables of flags. Chains that disagree give large errors."""
+    """Count chains x draws x variables of flags."""
+    return Tally.of_draws(np.concatenate(used), np.concatenate(subset), chain_errors(used))
+
+
+def chain_errors(used: np.ndarray) -> np.ndarray:
+    """The standard error of each variable's share. Chains that disagree give large ones."""
     inclusion = used.mean(axis=(0, 1))
     error = np.zeros(len(inclusion))
     for variable in np.flatnonzero((inclusion > 0) & (inclusion < 1)):
         variance = inclusion[variable] * (1 - inclusion[variable])
         error[variable] = np.sqrt(variance / effective_size(used[..., variable].astype(float)))
-    return Tally.of_draws(np.concatenate(used), np.concatenate(subset), error)
+    return error

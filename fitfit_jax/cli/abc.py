@@ -17,6 +17,9 @@ Number = float | None
 class Simulations:
     """The arguments of `abc_forest`."""
 
+    adaptive: Annotated[
+        bool | None, _abc("Build on the best subsets so far, or not.", flag="--adaptive/--plain")
+    ] = None
     num_simulations: Annotated[Count, _abc("How many to run.", "COUNT", min=1)] = None
     share: Annotated[Number, _abc("Accept this share of them, the best.", "SHARE")] = None
     epsilon: Annotated[Number, _abc("Or accept up to this discrepancy.", "NUMBER")] = None

@@ -21,7 +21,8 @@ def abc_sections(result: AbcResult) -> Iterator[Section]:
         f"Each simulation drew {forest.num_trees} trees, after {forest.num_warmup} sweeps on "
         f"{100 * result.recipe.train_share:g} % of the {result.design.num_rows:,} rows."
     )
-    yield Section("Settings", (settings,))
+    adapted = "Each round of subsets built on the best forests of the rounds before."
+    yield Section("Settings", (settings, adapted) if result.recipe.adaptive else (settings,))
 
 
 def _inclusion(result: AbcResult) -> Section:

@@ -1,0 +1,92 @@
+"""Adaptive ABC: each round's subsets descend from the best forests of the rounds before.
+
+A subset holds what a parent used, and some newcomers. That is also how the chain of
+`spike_and_forest` moves, but here every forest starts afresh on other rows, and competes on the
+rest. `python -m experiments.abc_recovery --set NAME=VALUE` varies the constants.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fitfit_jax.abc.forests import Draws
+from fitfit_jax.abc.simulation import Simulations, Simulator
+from fitfit_jax.abc.subsets import beta_shapes, log_subset_prior
+from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.runtime.batching import in_pieces
+
+ROUND = 50  # simulations
+MEMORY = 100  # simulations from which parents come: a lucky one must not rule for good
+NUM_PARENTS = 10
+PRIOR_WEIGHT = 0.1  # of the log prior of the variables used, against the held-out fit
+SWEEPS_PER_NEWCOMER = 2  # with fewer, the trees have no time to try them all
+
+_NUM_REPLICAS = 32  # their mean adds 3 % to the variance of the noise
+_ROWS_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptiveSimulator(Simulator):
+    """`Simulator`, with another proposal and a discrepancy that is less a matter of luck."""
+
+    constant_errors: np.ndarray | None = None  # at each row, of a model with no variables
+    parents: np.ndarray | tuple[()] = ()  # parents x variables of flags
+
+    def rounds(self, indices: range) -> list[range]:
+        """Cut at multiples of `ROUND`, so that a run may stop anywhere and go on unchanged."""
+        whole = in_pieces(range(indices.start - indices.start % ROUND, indices.stop), ROUND)
+        return [range(max(part.start, indices.start), part.stop) for part in whole]
+
+    def after(self, earlier: Simulations) -> Self:
+        """The parents are the best of the last few whole rounds."""
+        end = len(earlier.used) - len(earlier.used) % ROUND
+        recent = slice(max(end - MEMORY, 0), end)
+        best = np.argsort(earlier.discrepancy[recent], kind="stable")[:NUM_PARENTS]
+        errors = self._fit_constant() if self.constant_errors is None else self.constant_errors
+        return replace(self, parents=earlier.used[recent][best], constant_errors=errors)
+
+    def pick_subset(self, rng: np.random.Generator) -> np.ndarray:
+        """Few newcomers let the trees find an interaction, and many search a wide table."""
+        most = max(1, self.recipe.forest.num_warmup / SWEEPS_PER_NEWCOMER)
+        chance = most / max(self.candidates.sum(), most) * rng.random() ** 2
+        subset = self.admitted(rng, rng.random(len(self.candidates)) < chance)
+        if len(self.parents):
+            subset |= self.parents[rng.integers(len(self.parents))]
+        return subset
+
+    def score(self, rng: np.random.Generator, draw: Draws, held_out: np.ndarray) -> float:
+        """The distance as a share of a constant's on the same rows, which cancels their luck.
+
+        It is scaled to all rows. A log-likelihood is about -rows x log(distance), so the prior
+        enters as a root.
+        """
+        assert self.constant_errors is not None
+        distance, everywhere = self.rows.distance, np.flatnonzero(self.rows.used)
+        constant = distance(self.constant_errors[held_out], held_out)
+        share = distance(self._errors(draw)[held_out], held_out) / constant if constant else 1.0
+        charge = np.exp(PRIOR_WEIGHT * self._surprise(draw.used.sum()) / len(held_out))
+        return float(share * charge * distance(self.constant_errors[everywhere], everywhere))
+
+    def _surprise(self, size: int) -> float:
+        """The log prior odds against a model of this size. They never fall as it grows."""
+        log_prior = log_subset_prior(beta_shapes(self.recipe.subset_prior), self.candidates.sum())
+        return log_prior[0] - log_prior[: size + 1].min()
+
+    def _errors(self, draw: Draws) -> np.ndarray:
+        """Each row's mean gap over replicas of the pseudo-data, whose noise all forests share."""
+        rng, response = np.random.default_rng([self.recipe.seed, 0xADA]), self.rows.response
+        total, rows = np.zeros(len(self.rows.used)), np.arange(len(self.rows.used))
+        for replicas in in_pieces(range(_NUM_REPLICAS), max(1, _ROWS_AT_ONCE // len(rows))):
+            tiled = np.tile(rows, len(replicas))
+            pseudo = self.pseudo_data(rng, draw, tiled)
+            gaps = OUTCOMES[response.outcome].gaps(pseudo, response.take(tiled))
+            total += gaps.reshape(len(replicas), -1).sum(axis=0)
+        return total / _NUM_REPLICAS
+
+    def _fit_constant(self) -> np.ndarray:
+        rng, rows = np.random.default_rng([self.recipe.seed, 0xC0]), self.rows.used
+        (draw,) = self.draw([rng], rows[None], np.zeros((1, len(self.candidates)), bool))
+        # Its intercepts have seen every cluster, which those of the others have not.
+        level = draw.fit[..., np.flatnonzero(rows)].mean(axis=-1, keepdims=True)
+        return self._errors(draw._replace(fit=np.broadcast_to(level, draw.fit.shape)))
