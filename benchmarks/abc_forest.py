@@ -53,11 +53,11 @@ def r_loop(package, X, y, num_simulations, num_warmup=200):
 
 
 def simulations():
-    """The peers run the plain algorithm, so we do too. The default does less work."""
+    """The peers run the plain algorithm, so we do too."""
     X, y, *_ = ff.simulate.friedman(500, 100)
-    ff.abc_forest(X, y, max_split_share=1)
+    ff.abc_forest(X, y, adaptive=False, max_split_share=1)
     start, cpu_start = time.perf_counter(), time.process_time()
-    result = ff.abc_forest(X, y, max_split_share=1)
+    result = ff.abc_forest(X, y, adaptive=False, max_split_share=1)
     wall, spent = time.perf_counter() - start, time.process_time() - cpu_start
 
     peers, notes = {}, [f"CPU seconds; {wall:.2g} s on all cores"]

@@ -5,14 +5,16 @@ import pandas as pd
 import fitfit_jax as ff
 from experiments.outputs import Outputs, command
 
+AS_IN_THE_SLIDES = {"adaptive": False, "sigma": 1, "max_split_share": 1}
+
 
 def run(out: Outputs) -> None:
     X, y, _, truth = ff.simulate.friedman(500, 100)
-    slides = ff.abc_forest(X, y, sigma=1, max_split_share=1)
+    slides = ff.abc_forest(X, y, **AS_IN_THE_SLIDES)
     results = {
         "ABC as in the slides": slides,
         "ABC with our defaults": ff.abc_forest(X, y),
-        "traditional ABC": ff.abc_forest(X, y, sigma=1, max_split_share=1, train_share=0),
+        "traditional ABC": ff.abc_forest(X, y, **AS_IN_THE_SLIDES, train_share=0),
         "linear spike-and-slab": ff.linear_spike_and_slab(X, y),
         "spike-and-forest": ff.spike_and_forest(X, y),
     }

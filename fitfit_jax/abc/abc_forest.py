@@ -61,8 +61,8 @@ def abc_forest(
         y: The outcome, as in `select`.
         clusters: As in `select`. Splits keep a cluster whole, and it has a random intercept.
         adaptive: False gives plain ABC, whose subsets are independent draws from their prior. So
-            do `sigma`, `discrepancy`, a function as `subset_prior` and `train_share=0`, which only
-            plain ABC takes.
+            do `sigma`, `discrepancy`, another `subset_prior` and `train_share=0`, which only plain
+            ABC takes.
         num_simulations: How many to run. `AbcResult.extend` adds more.
         share: Accept this share of the simulations, the best: 0.05 unless `epsilon` is given.
         epsilon: Accept the simulations whose discrepancy is at most this.
@@ -97,7 +97,7 @@ def abc_forest(
     plain_only = {
         "sigma": sigma is not None,
         "discrepancy": discrepancy is not None,
-        "a function as subset_prior": callable(subset_prior),
+        "subset_prior": callable(subset_prior) or beta_shapes(subset_prior) != (1, 1),
         "train_share=0": train_share == 0,
         "max_split_share=1": max_split_share == 1 and not adaptive,
     }

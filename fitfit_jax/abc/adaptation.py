@@ -12,14 +12,16 @@ import numpy as np
 
 from fitfit_jax.abc.forests import Draws
 from fitfit_jax.abc.simulation import Simulations, Simulator
-from fitfit_jax.abc.subsets import beta_shapes, log_subset_prior
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.runtime.batching import in_pieces
 
 ROUND = 50  # simulations
 MEMORY = 100  # simulations from which parents come: a lucky one must not rule for good
-NUM_PARENTS = 10
-PRIOR_WEIGHT = 0.1  # of the log prior of the variables used, against the held-out fit
+NUM_PARENTS = 4
+FREE_VARIABLES = 20  # among this many, the prior on trees is enough to hold chance in check
+# Costs in held-out log-likelihood.
+SEARCH_COST = 0.5  # of each variable used, for each e-fold of further candidates
+SIGNAL_COST = 1.5  # of using any: in pure noise, some variable is always the luckiest
 SWEEPS_PER_NEWCOMER = 2  # with fewer, the trees have no time to try them all
 
 _NUM_REPLICAS = 32  # their mean adds 3 % to the variance of the noise
@@ -58,20 +60,20 @@ class AdaptiveSimulator(Simulator):
     def score(self, rng: np.random.Generator, draw: Draws, held_out: np.ndarray) -> float:
         """The distance as a share of a constant's on the same rows, which cancels their luck.
 
-        It is scaled to all rows. A log-likelihood is about -rows x log(distance), so the prior
-        enters as a root.
+        It is scaled to all rows. A log-likelihood is about -rows x log(distance), so the cost
+        of the variables enters as a factor.
         """
         assert self.constant_errors is not None
         distance, everywhere = self.rows.distance, np.flatnonzero(self.rows.used)
         constant = distance(self.constant_errors[held_out], held_out)
         share = distance(self._errors(draw)[held_out], held_out) / constant if constant else 1.0
-        charge = np.exp(PRIOR_WEIGHT * self._surprise(draw.used.sum()) / len(held_out))
+        charge = np.exp(self._cost(draw.used.sum()) / len(held_out))
         return float(share * charge * distance(self.constant_errors[everywhere], everywhere))
 
-    def _surprise(self, size: int) -> float:
-        """The log prior odds against a model of this size. They never fall as it grows."""
-        log_prior = log_subset_prior(beta_shapes(self.recipe.subset_prior), self.candidates.sum())
-        return log_prior[0] - log_prior[: size + 1].min()
+    def _cost(self, num_used: int) -> float:
+        """The best of p useless variables gains about log p by chance, on held-out rows too."""
+        each = SEARCH_COST * np.log(max(self.candidates.sum() / FREE_VARIABLES, 1))
+        return SIGNAL_COST * (num_used > 0) + each * num_used
 
     def _errors(self, draw: Draws) -> np.ndarray:
         """Each row's mean gap over replicas of the pseudo-data, whose noise all forests share."""

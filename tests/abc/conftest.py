@@ -10,4 +10,4 @@ def friedman():
 
 @pytest.fixture(scope="session")
 def result(friedman):
-    return ff.abc_forest(friedman.X, friedman.y)
+    return ff.abc_forest(friedman.X, friedman.y, adaptive=False)

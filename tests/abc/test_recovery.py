@@ -18,7 +18,8 @@ def test_friedman(friedman, result):
 
 def test_the_cap_keeps_out_the_noise_that_the_plain_algorithm_splits_on():
     X, noise, *_ = ff.simulate.pure_noise(500, 3)
-    capped, plain = (ff.abc_forest(X, 5 * X.x1 + noise, max_split_share=s) for s in (0.05, 1))
+    y = 5 * X.x1 + noise
+    capped, plain = (ff.abc_forest(X, y, adaptive=False, max_split_share=s) for s in (0.05, 1))
     assert capped.selected == ("x1",)
     assert capped.inclusion[1:].max() < 0.3 < plain.inclusion[1:].min()
 
@@ -77,9 +78,13 @@ def test_copies_divide_the_rows_alike():
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-8, 0), (1e12, 0), (1, 1e9)])
-def test_the_units_of_y_do_not_matter(friedman, result, scale, shift):
-    moved = ff.abc_forest(friedman.X, scale * friedman.y + shift, num_simulations=25)
-    assert np.median(abs(moved.discrepancies / scale / result.discrepancies[:25] - 1)) < 1e-4
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_the_units_of_y_do_not_matter(friedman, scale, shift, adaptive):
+    usual, moved = (
+        ff.abc_forest(friedman.X, y, adaptive=adaptive, num_simulations=25)
+        for y in (friedman.y, scale * friedman.y + shift)
+    )
+    assert np.median(abs(moved.discrepancies / scale / usual.discrepancies - 1)) < 1e-4
 
 
 @pytest.mark.slow
@@ -103,5 +108,5 @@ def test_discrepancies_agree_with_a_loop_over_r_bart():
     from benchmarks.abc_forest import r_loop
 
     X, y, *_ = ff.simulate.friedman(500, 100)
-    ours = ff.abc_forest(X, y, max_split_share=1).discrepancies
+    ours = ff.abc_forest(X, y, adaptive=False, max_split_share=1).discrepancies
     assert stats.ks_2samp(ours, r_loop("BART", X, y, 600)[1]).pvalue > 1e-3

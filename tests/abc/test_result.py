@@ -78,12 +78,14 @@ def test_an_epsilon_that_accepts_nothing_keeps_the_simulations(friedman):
 def test_close_calls_and_tiny_samples_are_flagged(result, friedman):
     close = with_simulations(result, np.arange(40.0), [[1, 1], [1, 0]] * 20).accept(1)
     assert close.warnings[0].startswith("Within two Monte Carlo errors of the threshold: x2.")
-    tiny = ff.abc_forest(friedman.X[:12], friedman.y[:12], num_simulations=25)
+    tiny = ff.abc_forest(friedman.X[:12], friedman.y[:12], train_share=0.5, num_simulations=25)
     assert "No tree can split 6 training rows" in tiny.warnings[0]
 
 
 def test_a_loaded_result_can_be_extended(friedman, result, tmp_path):
-    ff.save(ff.abc_forest(friedman.X, friedman.y, num_simulations=20), tmp_path / "abc")
+    ff.save(
+        ff.abc_forest(friedman.X, friedman.y, adaptive=False, num_simulations=20), tmp_path / "abc"
+    )
     more = ff.load(tmp_path / "abc").extend(10)
     np.testing.assert_array_equal(more.discrepancies, result.discrepancies[:30])
 

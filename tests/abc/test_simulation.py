@@ -14,6 +14,8 @@ from fitfit_jax.models.bart.problem import Problem
 from fitfit_jax.runtime import batching
 from fitfit_jax.runtime.compilation import compiled
 
+plain_abc = functools.partial(ff.abc_forest, adaptive=False)
+
 
 def first(count):
     return lambda rng, p: np.arange(p) < count
@@ -32,16 +34,24 @@ def assert_same(one, other, count=None):
 
 
 def test_500_and_500_more_equal_1000(friedman, result):
-    assert_same(ff.abc_forest(friedman.X, friedman.y, num_simulations=500).extend(500), result)
+    assert_same(plain_abc(friedman.X, friedman.y, num_simulations=500).extend(500), result)
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["plain", "adaptive"])
+def short(request, friedman):
+    """A short run of either kind, and the function that made it."""
+    run = functools.partial(ff.abc_forest, *friedman[:2], adaptive=request.param, num_warmup=40)
+    return run(num_simulations=73), run
 
 
 @pytest.mark.parametrize("cores", [1, 5])
-def test_neither_cores_nor_batches_change_a_simulation(friedman, result, monkeypatch, cores):
+def test_neither_cores_nor_batches_change_a_simulation(short, monkeypatch, cores):
+    result, run = short
     monkeypatch.setattr(batching, "num_workers", lambda wide: cores)
-    assert_same(ff.abc_forest(friedman.X, friedman.y, num_simulations=7).extend(66), result, 73)
+    assert_same(run(num_simulations=7).extend(66), result)
 
 
-def test_an_executor_gets_work_that_pickles(friedman, result):
+def test_an_executor_gets_work_that_pickles(short):
     class Pickling(ThreadPoolExecutor):
         count = 0
 
@@ -49,14 +59,15 @@ def test_an_executor_gets_work_that_pickles(friedman, result):
             self.count += 1
             return super().submit(*pickle.loads(pickle.dumps(call)))
 
+    result, run = short
     with Pickling(2) as executor:
-        spread = ff.abc_forest(friedman.X, friedman.y, num_simulations=60, executor=executor)
+        spread = run(num_simulations=60, executor=executor)
     assert executor.count > 1
     assert_same(spread, result, 60)
 
 
 def test_seeds_share_no_simulation(friedman, result):
-    other = ff.abc_forest(friedman.X, friedman.y, num_simulations=50, seed=1)
+    other = plain_abc(friedman.X, friedman.y, num_simulations=50, seed=1)
     assert not np.isin(other.discrepancies, result.discrepancies).any()
 
 
@@ -64,6 +75,7 @@ def test_other_subsets_counts_and_settings_compile_nothing(friedman, result, cap
     options = {"subset_prior": (4, 1), "train_share": 0.3, "num_warmup": 9, "max_split_share": 1}
     with jax.log_compiles():
         ff.abc_forest(friedman.X.iloc[:300, :12], friedman.y[:300], num_simulations=31, **options)
+        ff.abc_forest(friedman.X, friedman.y, num_simulations=2)
         assert not caplog.records
         jax.jit(lambda x: x + 1)(0)
         assert caplog.records
@@ -104,7 +116,7 @@ def test_batches_narrow_as_rows_grow():
 
 @pytest.mark.parametrize("shapes", [(1, 1), (2, 5)])
 def test_subset_sizes_are_beta_binomial(friedman, shapes):
-    drawn = ff.abc_forest(friedman.X, friedman.y, subset_prior=shapes, num_warmup=0)
+    drawn = plain_abc(friedman.X, friedman.y, subset_prior=shapes, num_warmup=0)
     groups = [0, 3, 6, 9, 12, 21]
     counts = np.histogram(drawn.simulations.subset.sum(axis=1), groups)[0]
     expected = 1000 * np.diff(stats.betabinom(20, *shapes).cdf(np.subtract(groups, 1)))
@@ -189,7 +201,8 @@ def test_a_single_positive_row_gives_finite_discrepancies(friedman):
 def test_wide_tables_get_longer_warm_up(monkeypatch, result):
     monkeypatch.setattr("fitfit_jax.abc.abc_forest.simulate", lambda *_: result.simulations)
     X, y, *_ = ff.simulate.pure_noise(20, 260)
-    assert ff.abc_forest(X, y).recipe.forest.num_warmup == 260
+    assert plain_abc(X, y).recipe.forest.num_warmup == 260
+    assert ff.abc_forest(X, y).recipe.forest.num_warmup == 200
     assert result.recipe.forest.num_warmup == 200
 
 
@@ -198,6 +211,7 @@ def test_wide_tables_get_longer_warm_up(monkeypatch, result):
     [
         ({"num_simulations": 0}, "num_simulations must be"),
         ({"num_simulations": 10**9}, "Ask for at most 50,000,000"),
+        ({"adaptive": "no"}, "adaptive must be"),
         ({"share": 5}, "share must be"),
         ({"share": 0.1, "epsilon": 3}, "not both"),
         ({"epsilon": float("nan")}, "epsilon must be"),
