@@ -11,13 +11,15 @@ from typing import Self
 import numpy as np
 
 from fitfit_jax.abc.forests import Draws
+from fitfit_jax.abc.near_copies import one_of_each
 from fitfit_jax.abc.simulation import Simulations, Simulator
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.runtime.batching import in_pieces
 
 ROUND = 50  # simulations
 MEMORY = 100  # simulations from which parents come: a lucky one must not rule for good
-NUM_PARENTS = 4
+FEWEST_PARENTS, MOST_PARENTS = 4, 10
+VARIABLES_PER_PARENT = 200  # in a wide table a find is rare, and must not be crowded out
 FREE_VARIABLES = 20  # among this many, the prior on trees is enough to hold chance in check
 # Costs in held-out log-likelihood.
 SEARCH_COST = 0.5  # of each variable used, for each e-fold of further candidates
@@ -44,7 +46,8 @@ class AdaptiveSimulator(Simulator):
         """The parents are the best of the last few whole rounds."""
         end = len(earlier.used) - len(earlier.used) % ROUND
         recent = slice(max(end - MEMORY, 0), end)
-        best = np.argsort(earlier.discrepancy[recent], kind="stable")[:NUM_PARENTS]
+        count = np.clip(self.candidates.sum() // VARIABLES_PER_PARENT, FEWEST_PARENTS, MOST_PARENTS)
+        best = np.argsort(earlier.discrepancy[recent], kind="stable")[:count]
         errors = self._fit_constant() if self.constant_errors is None else self.constant_errors
         return replace(self, parents=earlier.used[recent][best], constant_errors=errors)
 
@@ -54,7 +57,8 @@ class AdaptiveSimulator(Simulator):
         chance = most / max(self.candidates.sum(), most) * rng.random() ** 2
         subset = self.admitted(rng, rng.random(len(self.candidates)) < chance)
         if len(self.parents):
-            subset |= self.parents[rng.integers(len(self.parents))]
+            parent = self.parents[rng.integers(len(self.parents))]
+            subset |= parent if self.groups is None else one_of_each(rng, parent, self.groups)
         return subset
 
     def score(self, rng: np.random.Generator, draw: Draws, held_out: np.ndarray) -> float:

@@ -46,3 +46,13 @@ def diluted(rng: np.random.Generator, subset: np.ndarray, groups: np.ndarray) ->
     leader[groups[order]] = order
     joins = (leader[groups] == np.arange(len(groups))) | (rng.random(len(groups)) * sizes < 1)
     return subset & subset[leader[groups]] & joins
+
+
+def one_of_each(rng: np.random.Generator, subset: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The subset with one random member left of each group in it."""
+    members = np.flatnonzero(subset)
+    if len(set(groups[members])) == len(members):
+        return subset
+    members = rng.permutation(members)
+    kept = members[np.unique(groups[members], return_index=True)[1]]
+    return np.isin(np.arange(len(subset)), kept)

@@ -63,7 +63,7 @@ class AdaptiveRecipe(Recipe):
     num_looks = 10
     usual_train_share = 0.75
     usual_max_split_share = 0.2
-    variables_per_sweep = 10
+    variables_per_sweep = 5
 
 
 def recipe_kind(adaptive: bool | None, plain_only: dict[str, bool]) -> type[Recipe]:

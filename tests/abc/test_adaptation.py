@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fitfit_jax as ff
-from fitfit_jax.abc.adaptation import MEMORY, NUM_PARENTS, ROUND
+from fitfit_jax.abc.adaptation import FEWEST_PARENTS, MEMORY, ROUND
 from fitfit_jax.abc.simulation import Simulations
 
 
@@ -28,7 +28,7 @@ def test_each_subset_holds_all_that_a_recent_good_forest_used(adapted):
     assert not (used & ~subset).any()
     for index in range(ROUND, 300):
         recent = range(index // ROUND * ROUND)[-MEMORY:]
-        best = sorted(recent, key=discrepancy.__getitem__)[:NUM_PARENTS]
+        best = sorted(recent, key=discrepancy.__getitem__)[:FEWEST_PARENTS]
         assert any(subset[index][used[parent]].all() for parent in best)
 
 
@@ -41,7 +41,7 @@ def test_a_saved_run_goes_on_from_the_middle_of_a_round(friedman, adapted, tmp_p
 
 def test_a_constant_scores_the_spread_of_y_whichever_rows_are_held_out(friedman):
     options = {"num_simulations": 50, "num_warmup": 20}
-    stumps = ff.abc_forest(friedman.X, friedman.y, max_split_share=1e-9, **options)
+    stumps = ff.abc_forest(friedman.X, friedman.y, min_leaf_size=500, **options)
     spread = np.linalg.norm(friedman.y - friedman.y.mean())
     np.testing.assert_allclose(stumps.discrepancies, spread, rtol=0.05)
     # Unpaired, the root mean square of 125 of 500 rows would vary by about 5 %.
