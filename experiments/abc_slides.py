@@ -13,7 +13,7 @@ def run(out: Outputs) -> None:
     slides = ff.abc_forest(X, y, **AS_IN_THE_SLIDES)
     results = {
         "ABC as in the slides": slides,
-        "ABC with our defaults": ff.abc_forest(X, y),
+        "plain ABC with the cap": ff.abc_forest(X, y, adaptive=False),
         "traditional ABC": ff.abc_forest(X, y, **AS_IN_THE_SLIDES, train_share=0),
         "linear spike-and-slab": ff.linear_spike_and_slab(X, y),
         "spike-and-forest": ff.spike_and_forest(X, y),
