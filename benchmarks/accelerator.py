@@ -27,7 +27,7 @@ def jobs():
         rows[name] = functools.partial(fit_ours, *run), functools.partial(fit_bartz, *run)
     for shape in ((500, 100), (1000, 1000), (10_000, 100)):
         name = "ABC, {:,} x {:,}, 1,000 simulations".format(*shape)
-        rows[name] = (functools.partial(ff.abc_forest, *friedman(*shape)),)
+        rows[name] = (functools.partial(ff.abc_forest, *friedman(*shape), adaptive=False),)
     devices = None, "cpu", jax.default_backend()
     return {
         name: [*(functools.partial(on, device, ours) for device in devices), *peer]

@@ -30,7 +30,7 @@ def tutorial(X: pd.DataFrame, y: np.ndarray, *, seed: int) -> Any:
 
 
 def abc(X: pd.DataFrame, y: np.ndarray, *, seed: int) -> Any:
-    return ff.abc_forest(X, y, num_simulations=500, seed=seed)
+    return ff.abc_forest(X, y, adaptive=False, num_simulations=500, seed=seed)
 
 
 def sparse_median(X: pd.DataFrame, y: np.ndarray, *, seed: int) -> Any:

@@ -120,17 +120,19 @@ class AbcSelector(_Selector):
     def __init__(
         self,
         *,
+        adaptive: bool | None = None,
         num_simulations: int = _ABC["num_simulations"],
         share: float | None = None,
         epsilon: float | None = None,
         threshold: float = _ABC["threshold"],
-        train_share: float = _ABC["train_share"],
+        train_share: float | None = None,
         num_trees: int = _ABC["num_trees"],
         num_warmup: int | None = None,
         outcome: str | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
+        self.adaptive = adaptive
         self.num_simulations = num_simulations
         self.share = share
         self.epsilon = epsilon

@@ -20,7 +20,9 @@ RUNS = {
     "sparse": lambda: last_draw(ff.fit_bart, Y, sparse=True, k="learned"),
     "xbart": lambda: last_draw(ff.fit_xbart, Y),
     "xbart probit": lambda: last_draw(ff.fit_xbart, Y > 14),
-    "abc": lambda: ff.abc_forest(X, Y, num_simulations=2, num_warmup=8).discrepancies,
+    "abc": lambda: (
+        ff.abc_forest(X, Y, adaptive=False, num_simulations=2, num_warmup=8).discrepancies
+    ),
 }
 RELEASED = {
     "normal": [17.99979, 13.27328],

@@ -35,12 +35,13 @@ def test_the_accelerator_gives_the_answers_of_the_cpu():
     with jax.default_device(jax.default_backend()):
         model = ff.Bart.for_selection(num_warmup=200, num_draws=200, num_chains=2)
         result = ff.select(X, y, model=model, surrogate=ff.Linear())
-        abc = ff.abc_forest(X, y)
+        abc = ff.abc_forest(X, y, adaptive=False)
         assert set(result.selected) == set(abc.selected) == set(truth)
         fit = result.posterior.predict(X)
     with jax.default_device("cpu"):
         np.testing.assert_allclose(result.posterior.predict(X), fit, atol=1e-4)
-        assert ks_2samp(abc.discrepancies, ff.abc_forest(X, y, seed=1).discrepancies).pvalue > 1e-3
+        other = ff.abc_forest(X, y, adaptive=False, seed=1)
+        assert ks_2samp(abc.discrepancies, other.discrepancies).pvalue > 1e-3
     assert np.sqrt(np.mean((fit - f) ** 2)) < 0.6
 
 
