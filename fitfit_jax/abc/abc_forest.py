@@ -70,7 +70,7 @@ def abc_forest(
         train_share: The share of the rows that each forest sees: 0.75, or 0.5 in plain ABC. With 0,
             forests come from the prior, which is traditional ABC.
         num_trees: The trees in each forest.
-        num_warmup: The sweeps before a forest's last. By default 200, or if more, one for every 5
+        num_warmup: The sweeps before a forest's last. By default 200, or if more, two for every 5
             variables (in plain ABC, for each), so that the trees have time to try them all.
         subset_prior: (a, b), for variables that enter with a probability theta ~ Beta(a, b); or a
             function of a NumPy generator and the number of variables p, which returns p booleans.

@@ -35,11 +35,11 @@ class Recipe:
     num_looks: ClassVar[int] = 1  # the draws of each chain that count
     usual_train_share: ClassVar[float] = 0.5
     usual_max_split_share: ClassVar[float] = MAX_SPLIT_SHARE
-    variables_per_sweep: ClassVar[int] = 1
+    variables_per_sweep: ClassVar[float] = 1
 
     @classmethod
     def usual_warmup(cls, num_variables: int) -> int:
-        return max(_LEAST_WARMUP, num_variables // cls.variables_per_sweep)
+        return max(_LEAST_WARMUP, int(num_variables / cls.variables_per_sweep))
 
     def __post_init__(self) -> None:
         check_count("seed", self.seed, least=0)
@@ -63,7 +63,7 @@ class AdaptiveRecipe(Recipe):
     num_looks = 10
     usual_train_share = 0.75
     usual_max_split_share = 0.2
-    variables_per_sweep = 5
+    variables_per_sweep = 2.5
 
 
 def recipe_kind(adaptive: bool | None, plain_only: dict[str, bool]) -> type[Recipe]:

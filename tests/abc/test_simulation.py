@@ -81,6 +81,7 @@ def test_other_subsets_counts_and_settings_compile_nothing(friedman, result, cap
         assert caplog.records
 
 
+@pytest.mark.slow
 def test_full_trees_get_more_slots_and_the_same_draw(friedman, monkeypatch):
     options = {"num_simulations": 50, "subset_prior": first(20), "power": 1.3}
     roomy = ff.abc_forest(friedman.X, friedman.y, **options)
@@ -94,6 +95,7 @@ def test_full_trees_get_more_slots_and_the_same_draw(friedman, monkeypatch):
     np.testing.assert_allclose(cramped.discrepancies, roomy.discrepancies, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_forests_in_lockstep_as_on_an_accelerator_are_those_drawn_in_turn(friedman, monkeypatch):
     options = {"num_simulations": 40, "num_warmup": 20}
     in_turn = ff.abc_forest(friedman.X, friedman.y, **options)

@@ -27,6 +27,7 @@ def assert_frequencies(flags, expected):
 
 
 @pytest.mark.parametrize(("share", "shapes"), [(0.2, (2.0, 3.0)), (1, (1.0, 1.0))])
+@pytest.mark.slow
 def test_without_rows_the_chain_recovers_the_prior(share, shapes):
     # Trees use up the 0/1 variables, which changes the odds of the others below them.
     X, y, *_ = ff.simulate.binary_signals(50, 4)
@@ -59,6 +60,7 @@ def all_trees(x, rows, names, base, depth=0):
             yield prior, left[1] + right[1], {name} | left[2] | right[2]
 
 
+@pytest.mark.slow
 def test_the_posterior_matches_an_enumeration_of_subsets_and_forests():
     rng = np.random.default_rng(0)
     x = {"a": np.arange(16) % 2, "b": np.arange(16) // 8}

@@ -50,6 +50,7 @@ def test_the_first_stage_is_soft_unless_hard_trees_are_asked_for(fitfit, table):
         assert ff.load(kind.__name__).posterior.settings == kind.for_selection(num_warmup=50)
 
 
+@pytest.mark.slow
 def test_xbart_is_a_first_stage_without_a_sparsity_prior(fitfit, table):
     xbart = ("select", "t.csv", "--target", "y", "--surrogate", "linear", "--xbart")
     run = fitfit(*xbart, "--num-trees", 20, "--json")
@@ -70,6 +71,7 @@ def test_select_prints_the_reading_and_the_answer_and_writes_each_file(fitfit, t
     assert pd.read_csv("o.csv").variables[2] == "'=1+1, code"
 
 
+@pytest.mark.slow
 def test_effects_come_as_the_same_tables_in_json_and_csv(fitfit, table):
     day = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(300) * 7 % 100, "D")
     table.assign(day=day, y=table.y + day.dayofyear / 30).to_csv("t.csv", index=False)

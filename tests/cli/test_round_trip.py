@@ -86,6 +86,7 @@ def run(*words):
     st.sets(st.sampled_from(["weight", "count", "day", "rating"]), min_size=1),
     st.lists(st.lists(st.integers(0, N - 1), min_size=1, max_size=4), min_size=3, max_size=3),
 )
+@pytest.mark.slow
 def test_predictions_are_those_from_the_table_in_memory(seed, dialect, names, subsets):
     X, y = random_table(seed)
     kept = sorted(names)

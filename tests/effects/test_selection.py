@@ -67,6 +67,7 @@ def test_limits_hold_the_noise_and_what_is_left_out(friedman):
         ).mean() > 0.99
 
 
+@pytest.mark.slow
 def test_accuracy_is_that_on_fresh_rows_and_is_saved_without_the_rows(friedman, tmp_path):
     (data, result), new = friedman, ff.simulate.friedman(4000, 10, seed=4)
     fresh = [np.std(new.y - f) for f in (result.predict(new.X), result.posterior.predict(new.X), 0)]
@@ -96,6 +97,7 @@ def test_accuracy_does_not_leak_through_clusters_or_copies(is_declared):
     assert result.accuracy["r2"]["all"] < 0
 
 
+@pytest.mark.slow
 def test_accuracy_does_not_leak_through_the_search():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(80, 30)), rng.normal(size=80)

@@ -53,6 +53,7 @@ def cars():
     ],
     ids=name,
 )
+@pytest.mark.slow
 def test_scikit_learns_own_checks(estimator):
     checks = check_estimator(estimator, on_fail=None)
     failed = {c["check_name"]: c["exception"] for c in checks if c["status"] == "failed"}

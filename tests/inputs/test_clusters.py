@@ -90,6 +90,7 @@ def test_a_unit_is_inferred_only_from_columns_that_differ():
     assert with_units(ff.encode(powers)).clusters is None
 
 
+@pytest.mark.slow
 def test_abc_splits_by_cluster_and_leaves_out_a_wild_row():
     X, y, _ = schools()
     y[5], seen = 9999, []

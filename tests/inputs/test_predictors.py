@@ -49,6 +49,7 @@ def test_an_estimator_gives_its_functions_result(result, estimator_for, awkward,
     assert_array_equal(numbers(wrapped), numbers(result))
 
 
+@pytest.mark.slow
 def test_a_command_gives_its_functions_result_without_rows_that_lack_y(command, awkward, numbers):
     X, y, _ = awkward
     run = command(X.assign(y=y.mask(y.index < 3)))
@@ -61,6 +62,7 @@ def test_a_command_gives_its_functions_result_without_rows_that_lack_y(command, 
     assert_array_equal(numbers(ff.load("m")), numbers(expected))
 
 
+@pytest.mark.slow
 def test_every_type_and_container_gives_the_same_result(fit, plain, numbers):
     X, y = plain
     X = X.assign(d=X.d * 86_400)

@@ -46,6 +46,7 @@ def test_codes_are_suspects_and_no_other_value_is(seed, code, count):
 
 
 @pytest.mark.parametrize("code", [-99, 1e30])
+@pytest.mark.slow
 def test_wild_rows_are_named_by_their_labels_and_do_not_move_the_fit(code):
     rng, X, f = table(0)
     X.index, y = [f"r{row}" for row in X.index], f + 0.5 * rng.normal(size=len(f))
@@ -83,6 +84,7 @@ def test_rare_high_values_that_x_explains_are_kept():
 
 
 @pytest.mark.parametrize("kind", ["zeros", "ties", "no noise"])
+@pytest.mark.slow
 def test_the_variance_does_not_collapse(kind):
     rng, X, f = table(4)
     y, f = {

@@ -15,6 +15,7 @@ def kernel():
     return ff.bart_kernel(X, Y, num_trees=20, num_slots=16)
 
 
+@pytest.mark.slow
 def test_blackjax_runs_a_batch_of_chains(kernel):
     def run(key):
         return blackjax.util.run_inference_algorithm(
@@ -32,6 +33,7 @@ def test_blackjax_runs_a_batch_of_chains(kernel):
     assert np.sqrt(np.mean((f[:, 100:].mean(axis=(0, 1)) - F) ** 2)) < 0.3
 
 
+@pytest.mark.slow
 def test_a_step_is_pure_and_follows_a_new_response(kernel):
     state, key = kernel.init(), jax.random.key(0)
     np.testing.assert_array_equal(*(kernel.step(key, state)[0].residual for _ in range(2)))

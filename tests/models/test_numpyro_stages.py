@@ -33,6 +33,7 @@ def logistic(x, y=None):
     numpyro.sample("y", dist.Bernoulli(logits=x @ slopes), obs=y)
 
 
+@pytest.mark.slow
 def test_an_mcmc_run_predicts_new_points_by_name():
     mcmc = MCMC(
         HMC(regression, step_size=0.03, adapt_step_size=False, adapt_mass_matrix=False),

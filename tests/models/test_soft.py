@@ -65,6 +65,7 @@ def test_the_mean_function_is_predict_and_has_its_slope(fitted):
         mean(points)
 
 
+@pytest.mark.slow
 def test_the_mean_function_holds_the_link_and_pooled_levels():
     X, f, rng = mixed(1)
     X["shop"] = rng.choice([*"abcdefghijklmnopqrst"], len(X))
@@ -93,6 +94,7 @@ def test_stored_trees_give_the_samplers_fit_however_few_slots_it_starts_with():
 
 
 @pytest.mark.parametrize("X", [np.ones((N, 2)), np.full((N, 1), np.nan)])
+@pytest.mark.slow
 def test_with_nothing_to_split_on_the_fit_is_the_mean(X):
     y = np.random.default_rng(0).normal(5, 1, N)
     posterior = ff.fit_soft_bart(X, y, num_warmup=50, num_draws=200)
@@ -151,6 +153,7 @@ def test_the_urns_rising_factorial_is_accurate_however_large_its_start(start):
 
 @pytest.mark.parametrize("likelihood", ["normal", "flexible"])
 @pytest.mark.parametrize("power", [0, 1], ids=["steps", "line"])
+@pytest.mark.slow
 def test_a_y_with_no_noise_is_fitted_closely(likelihood, power):
     X = np.random.default_rng(0).integers(5, size=(N, 3))
     y = X[:, 0] + 2.0 * X[:, 1] if power else (X[:, 0] > 1) + 2.0 * (X[:, 1] > 2)
@@ -160,6 +163,7 @@ def test_a_y_with_no_noise_is_fitted_closely(likelihood, power):
 
 @pytest.mark.parametrize("noise", [0, 1e-5, 1e-2])
 @pytest.mark.parametrize("jump", [0, 5, 100])
+@pytest.mark.slow
 def test_identical_columns_with_next_to_no_noise_survive_rounding(jump, noise):
     rng = np.random.default_rng(7)
     X = rng.random((N, 4)) < [0.5, 0.5, 0.5, 0.03]
@@ -170,6 +174,7 @@ def test_identical_columns_with_next_to_no_noise_survive_rounding(jump, noise):
     assert abs(posterior.predict(X) - f).max() < 0.02 * f.std()
 
 
+@pytest.mark.slow
 def test_a_rule_can_send_a_set_of_levels_one_way():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"kind": rng.choice([*"abcdefgh"], N), "x": rng.random(N)})

@@ -74,6 +74,7 @@ def test_it_learns_from_levels_and_from_missingness():
     assert rmse(fit(table, f + 0.3 * (Y - F)).predict(table[N:]), f[N:]) < 0.2
 
 
+@pytest.mark.slow
 def test_a_binary_outcome_gives_probabilities():
     X, y, probability, _ = ff.simulate.probit(ff.simulate.tree_shaped(2 * N, 8))
     posterior = fit(X, np.where(y, "yes", "no"), num_draws=80)  # the latent normals mix slowly
@@ -93,6 +94,7 @@ def test_with_nothing_to_split_on_it_gives_the_mean():
     np.testing.assert_allclose(posterior.predict(X[:2]), Y[:N].mean(), atol=0.2)
 
 
+@pytest.mark.slow
 def test_grown_starts_are_independent_and_ahead_of_stumps():
     def first_sigma(**settings):
         sweep = {"num_trees": 30, "num_warmup": 0, "num_draws": 1, "num_chains": 2}

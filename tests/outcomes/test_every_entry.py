@@ -90,6 +90,7 @@ def test_nothing_is_selected_on_noise(case):
     assert np.ptp(np.asarray(result.predict(case.new)), axis=0).max() == 0
 
 
+@pytest.mark.slow
 def test_hard_trees_fit_it_and_their_intervals_hold_the_truth(case):
     posterior = ff.fit_bart(case.X, case.y, num_trees=50, **RUN, **case.options)
     assert case.share_explained(posterior.predict(case.new), posterior.outcome) > 0.8
@@ -158,6 +159,7 @@ def test_abc_finds_the_variables(case, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_it_is_saved_whole_plotted_and_reported(case, result, tmp_path):
     ff.save(result, tmp_path / "result")
     again = ff.load(tmp_path / "result")

@@ -96,6 +96,7 @@ def largest_z(name):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_the_chain_has_the_exact_posterior(name):
     assert largest_z(name) < MAX_Z
 
@@ -139,6 +140,7 @@ def test_the_log_mass_of_counts_keeps_its_digits(mean):
 
 
 @pytest.mark.parametrize(("mean", "size"), [(0.05, 1e9), (3, 1e9), (1e6, 2)])
+@pytest.mark.slow
 def test_far_from_its_size_a_rate_is_unbiased_and_its_interval_barely_wider(mean, size):
     rng = np.random.default_rng(0)
     y = rng.poisson(mean * rng.gamma(size, 1 / size, 1000))

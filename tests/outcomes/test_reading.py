@@ -69,6 +69,7 @@ def test_a_slip_among_labels_is_no_class_unless_declared(slip, message):
     assert encode_response(["none", "mild", "severe"]).outcome == "categorical"
 
 
+@pytest.mark.slow
 def test_renaming_the_classes_changes_only_the_columns(X, rng):
     codes = (3 * X.a + rng.normal(0, 0.5, N)).clip(0, 2.9).astype(int)
     one, other = (
@@ -202,6 +203,7 @@ def test_what_is_no_survival_time_is_refused(times, event, message):
         ff.select(np.arange(3), ff.Censored(times, event))
 
 
+@pytest.mark.slow
 def test_survival_curves_are_the_true_ones_whatever_drives_the_censoring(rng):
     X = pd.DataFrame(rng.random((1000, 3)), columns=[*"abc"])
     mean, times = np.exp(2 * X.a.to_numpy()), np.array([0, 0.5, 2, 4])

@@ -107,6 +107,7 @@ def test_a_loaded_result_gives_the_same_page(selection, tmp_path):
     assert loaded.read_bytes() == ff.report(selection, tmp_path / "a.html").read_bytes()
 
 
+@pytest.mark.slow
 def test_no_signal_and_no_draws_have_pages_too(table, tmp_path):
     X, y = table
     noise = ff.select(X, np.random.default_rng(1).normal(size=300), model=SHORT)

@@ -45,6 +45,7 @@ def from_draws(plane, draws=None, **options):
         if s.name in REQUIRED | {"friedman-wide", "noise-wide", "missing", "factors", "correlated"}
     ],
 )
+@pytest.mark.slow
 def test_the_defaults_find_exactly_the_true_variables(scenario):
     data = scenario.simulate(seed=0)
     assert set(ff.select(data.X, data.y).selected) == set(data.truth)
@@ -124,6 +125,7 @@ def test_choosing_again_needs_no_refit(result):
 
 
 @pytest.mark.parametrize("k", ["learned", "auto"])
+@pytest.mark.slow
 def test_hard_trees_that_learn_k_keep_a_signal_that_no_single_column_shows(k):
     X, y, _, truth = ff.simulate.interactions(300, 10, seed=11)
     assert set(ff.select(X, y, model=ff.Bart.for_selection(k=k)).selected) == set(truth)
@@ -147,6 +149,7 @@ def test_a_fitted_model_is_checked_on_held_out_rows(data, result):
     assert ff.select(data.X, model=result.posterior, held_out=new).selected == ()
 
 
+@pytest.mark.slow
 def test_without_a_forest_the_pool_grows_to_hold_every_true_variable():
     X = np.random.default_rng(0).standard_normal((250, 30))
     result = ff.select(X, model=X[:, 12:].sum(axis=1), surrogate=ff.Linear())
@@ -213,6 +216,7 @@ def test_a_poor_copy_is_blamed_on_an_outlier_only_if_one_is_the_cause(plane):
 
 
 @pytest.mark.parametrize("clusters", [None, np.arange(500) // 5], ids=["rows", "clusters"])
+@pytest.mark.slow
 def test_strong_variables_are_kept_where_a_few_points_hold_most_of_f(clusters):
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 5, (500, 8))
@@ -230,6 +234,7 @@ def test_a_gain_that_is_a_fluke_selects_nothing_more(plane, fluke, expected):
     assert len(lucky.choose()) == expected
 
 
+@pytest.mark.slow
 def test_what_the_forest_ignores_gains_only_by_flukes():
     X, y, *_ = ff.simulate.linear(300, 4, coefficients=(3, 2), noise=0.3)
     posterior = ff.fit_soft_bart(X, y, split_weights=[1, 1, 0, 0], num_chains=1)

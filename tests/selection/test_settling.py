@@ -62,6 +62,7 @@ def test_a_length_that_the_caller_set_is_kept(runs):
 
 
 @pytest.mark.usefixtures("never_settled")
+@pytest.mark.slow
 def test_folds_run_again_as_select_would(runs):
     ff.validate(*ff.simulate.friedman(300, 6)[:2], folds=2, model=ff.SoftBart(num_chains=1))
     assert sorted(runs) == [1000, 1000, 4000, 4000]

@@ -65,6 +65,7 @@ def gains_after_selecting_on_all_rows(X, y, names, model):
 
 
 @pytest.mark.filterwarnings("ignore:The search stopped")
+@pytest.mark.slow
 def test_noise_shows_no_gain_unless_selection_comes_before_the_folds():
     X, y, *_ = ff.simulate.pure_noise(100, 200)
     options = {"model": Ridge(), "surrogate": ff.Linear(), "method": "forward", "max_size": 8}

@@ -87,6 +87,7 @@ def distance_from_exact(weights=None, **case):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_visits_match_the_exact_posterior(case):
     z, variation = distance_from_exact(**CASES[case])
     assert z < MAX_Z

@@ -82,6 +82,7 @@ def test_recovery_fails_when_an_update_is_broken(fault, monkeypatch):
     assert not largest_z() < MAX_Z
 
 
+@pytest.mark.slow
 def test_intercepts_are_those_of_the_one_way_model():
     """With nothing to split on, integrate over the two variances on a grid."""
     rng = np.random.default_rng(0)

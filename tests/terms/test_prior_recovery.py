@@ -62,6 +62,7 @@ def largest_z(*, binary=False, sparse=False, k=2.0):
 
 
 @pytest.mark.parametrize("k", [2.0, "learned"])
+@pytest.mark.slow
 def test_the_prior_is_recovered(k):
     assert largest_z(k=k) < MAX_Z
 

@@ -91,6 +91,7 @@ def largest_z(model=MODEL, reference=None):
     return np.max(abs(ours[0] - theirs[0]) / np.sqrt(ours[1] + theirs[1]))
 
 
+@pytest.mark.slow
 def test_the_chain_has_the_exact_posterior():
     assert largest_z() < MAX_Z
 

@@ -43,6 +43,7 @@ def messy_table(rng, n):
     max_leaves=st.integers(2, 16),
     power=st.sampled_from([0.01, 2.0]),
 )
+@pytest.mark.slow
 def test_forests_are_valid_and_match_their_residual(
     binary, seed, n, min_leaf_size, max_leaves, power
 ):
