@@ -4,7 +4,6 @@ The leaves of a tree are independent normals, less their mean. So are the sums o
 contrasts with independent normal coefficients, and there is one contrast for each split.
 """
 
-import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -16,7 +15,7 @@ from fitfit_jax.runtime.compilation import kernel_loop
 from fitfit_jax.runtime.indexing import get_at, set_at
 from fitfit_jax.terms.forest.soft.gates import Gate, Members, divide
 
-_BAND, _STRETCH = 8, 512  # seats and rows that stay in the nearest cache while the others pass by
+_BAND = 8  # seats that stay in the nearest cache while the others pass by
 
 Basis = Float[Array, "seats rows"]
 BySlot = Float[Array, "slots trees"]
@@ -71,25 +70,18 @@ def products(
 ) -> Float[Array, "seats seats"]:
     """The weighted sum over rows for each pair of the seats in use."""
 
-    length = math.gcd(len(precision), _STRETCH)
-
     def add_band(band: Array, sums: Array) -> Array:
         first = band * _BAND
+        weighted = lax.optimization_barrier(
+            precision * lax.dynamic_slice_in_dim(basis, first, _BAND)
+        )
 
-        def add_stretch(stretch: Array, strip: Array) -> Array:
-            def part(seat: Array, count: int) -> Array:
-                return lax.dynamic_slice(basis, (seat, stretch * length), (count, length))
+        def add_seat(seat: Array, sums: Array) -> Array:
+            found = weighted @ get_at(basis, seat)
+            sums = lax.dynamic_update_slice(sums, found[None], (seat, first))
+            return lax.dynamic_update_slice(sums, found[:, None], (first, seat))
 
-            def add_seat(seat: Array, strip: Array) -> Array:
-                return set_at(strip, get_at(strip, seat) + weighted @ part(seat, 1)[0], seat)
-
-            weights = get_at(precision.reshape(-1, length), stretch)
-            weighted = lax.optimization_barrier(weights * part(first, _BAND))
-            return kernel_loop(0, jnp.minimum(first + _BAND, num_seats), add_seat, strip)
-
-        strip = kernel_loop(0, len(precision) // length, add_stretch, zeros[:, :_BAND])
-        sums = lax.dynamic_update_slice_in_dim(sums, strip, first, axis=1)
-        return lax.dynamic_update_slice_in_dim(sums, strip.T, first, axis=0)
+        return kernel_loop(0, jnp.minimum(first + _BAND, num_seats), add_seat, sums)
 
     zeros = jnp.zeros((len(basis), len(basis)), jnp.float32)
     return kernel_loop(0, -(-num_seats // _BAND), add_band, zeros)

@@ -54,17 +54,14 @@ class Gate(NamedTuple):
         position = get_at(columns, self.variable)
         is_missing = jnp.isnan(position)
         gap = jnp.where(is_missing, 0, position - self.centre)
-
-        def of_number() -> Array:
-            return jnp.where(is_missing, self.of_missing, 0.5 + 0.5 * jnp.tanh(gap * self.slope))
-
-        def of_factor() -> Array:
-            level = (jnp.where(is_missing, 0, position) * (0.5 / self.reach)).clip(-1, CUT_BITS)
-            is_in_set = (level >= 0) & (self.subset >> level.astype(jnp.int32).clip(0) & 1 == 1)
-            is_named = jnp.where(self.subset < 0, abs(gap) < self.reach, is_in_set)
-            return jnp.where(is_missing, self.of_missing, is_named.astype(gap.dtype))
-
-        return lax.cond(self.reach > 0, of_factor, of_number)
+        smooth = 0.5 + 0.5 * jnp.tanh(gap * self.slope)
+        level = (jnp.where(is_missing, 0, position) * (0.5 / (self.reach + 1e-9))).clip(
+            -1, CUT_BITS
+        )
+        is_in_set = (level >= 0) & (self.subset >> level.astype(jnp.int32).clip(0) & 1 == 1)
+        is_named = jnp.where(self.subset < 0, abs(gap) < self.reach, is_in_set)
+        share = jnp.where(self.reach > 0, is_named.astype(smooth.dtype), smooth)
+        return jnp.where(is_missing, self.of_missing, share)
 
 
 def divide(
