@@ -65,7 +65,8 @@ def abc_forest(
             ABC takes.
         num_simulations: How many to run. `AbcResult.extend` adds more.
         share: Accept this share of the simulations, the best: 0.05 unless `epsilon` is given.
-        epsilon: Accept the simulations whose discrepancy is at most this.
+        epsilon: Accept the simulations whose discrepancy is at most this. It implies plain ABC
+            unless `adaptive` is True, whose discrepancies are on another scale.
         threshold: Select the variables whose inclusion probability is at least this.
         train_share: The share of the rows that each forest sees: 0.75, or 0.5 in plain ABC. With 0,
             forests come from the prior, which is traditional ABC.
@@ -99,6 +100,7 @@ def abc_forest(
         "discrepancy": discrepancy is not None,
         "subset_prior": callable(subset_prior) or beta_shapes(subset_prior) != (1, 1),
         "train_share=0": train_share == 0,
+        "epsilon": epsilon is not None and not adaptive,  # the two have unlike discrepancies
         "max_split_share=1": max_split_share == 1 and not adaptive,
     }
     kind = recipe_kind(adaptive, plain_only)
@@ -148,5 +150,5 @@ def abc_forest(
         groups,
     )
     if len(result.accepted) == 0:
-        warnings.warn(result.warnings[-1], stacklevel=2)
+        warnings.warn(result.warnings[-1], stacklevel=3)
     return result

@@ -185,7 +185,7 @@ def select(
         result = replace(result, reading=tuple(OUTCOMES[response.outcome].notes(response)))
     result = result.with_substitutes()
     for message in result.warnings:
-        warnings.warn(message, SelectionWarning, stacklevel=2)
+        warnings.warn(message, SelectionWarning, stacklevel=3)
     return result
 
 

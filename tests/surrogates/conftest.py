@@ -12,7 +12,7 @@ from fitfit_jax.runtime.batching import spread
 from fitfit_jax.runtime.compilation import compiled, padded_size
 
 
-@functools.partial(compiled, static_argnums=(0, 1))
+@functools.partial(compiled, num_static=2)
 def _fit_and_predict(family, loss, columns, mask, target, weights, quick):
     options = {"quick": quick} if getattr(family, "has_quick_fit", False) else {}
     parameters = family.fit(jax.random.key(0), columns, mask, target, weights, loss, **options)
