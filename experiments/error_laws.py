@@ -6,6 +6,7 @@
 import ast
 import warnings
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -86,6 +87,7 @@ def run(samples: int, seed: int, changes: list[str], out: Outputs) -> None:
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_enable_compilation_cache", False)  # it cannot see a changed constant
     parser = command("error_laws", __doc__)
     parser.add_argument("--samples", type=int, default=20)
     parser.add_argument("--seed", type=int, default=7000)

@@ -84,6 +84,7 @@ def run(out: Outputs, seed: int, only: list[str] | None) -> None:
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_enable_compilation_cache", False)  # it cannot see a changed constant
     parser = command("surrogate_constants", __doc__)
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="such as growth._STEP")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from fitfit_jax.abc.adaptation import MEMORY, ROUND
 from fitfit_jax.abc.copies import candidates
 from fitfit_jax.abc.inclusion import InclusionResult, Tally, shares
 from fitfit_jax.abc.rounds import simulate
@@ -97,6 +98,9 @@ class AbcResult(InclusionResult):
         if self.recipe.adaptive and len(used) >= LEAST_DRAWS:
             # Forests take after their parents, so in the order of their making they are a chain.
             error = np.maximum(error, chain_errors(used[None, self.accepted.argsort()]))
+        if self.recipe.adaptive:
+            # By the rule of succession: one lineage may hold, or lack, a variable in every forest.
+            error = np.maximum(error, 1 / (self.num_simulations / MEMORY + 2))
         return Tally.of_draws(used, subset, error)
 
     @functools.cached_property
@@ -179,7 +183,7 @@ class AbcResult(InclusionResult):
             f"discrepancies up to {self.epsilon:.4g}. Inclusion is the share of their forests that "
             "split on a variable; membership is the share that were allowed to."
         )
-        if self.recipe.adaptive:
+        if self.recipe.adaptive and self.num_simulations > ROUND:
             yield (
                 "The subsets were adapted to these data, so inclusion says how steadily a variable "
                 "earns its place, and is not a posterior probability."

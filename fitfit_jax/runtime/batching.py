@@ -98,14 +98,13 @@ def in_lockstep(work: Callable[[Task], Result], tasks: list[Task], width: int) -
             group.leave()
 
     with ThreadPoolExecutor(len(tasks)) as threads:
-        futures = [threads.submit(run_in_step, task) for task in tasks]
         try:
-            while group.serve():
+            futures = [threads.submit(run_in_step, task) for task in tasks]
+            while not abandoned.is_set() and group.serve():
                 stop_if_abandoned()
         finally:
             abandoned.set()
-            while group.serve():
-                pass
+            group.close()
     for future in futures:
         if not isinstance(future.exception(), CancelledError):
             future.result()  # the first real error, before any that it caused

@@ -6,6 +6,7 @@ That cache finds its code by the traced program, so each process would still tra
 import contextlib
 import functools
 import hashlib
+import importlib.metadata
 import io
 import pickle
 import time
@@ -20,6 +21,7 @@ from fitfit_jax.runtime.settings import Settings
 
 # An edit to any other code, such as a user's loss, would go unnoticed.
 _VERSIONED = {"fitfit_jax", "jax", "jaxlib", "numpy", "builtins", "copyreg"}
+_TRACED = "jax", "jaxlib", "numpy", "optax", "blackjax", "numpyro"
 _IMPORTED_AT = time.time()
 
 
@@ -66,13 +68,13 @@ def _file_for(function: Callable[..., Any], *details: Any) -> Path | None:
     if not folder or not hasattr(function, "__name__"):
         return None
     name, settings = f"{function.__module__}.{function.__qualname__}", Settings.current().of_jax
-    if not name.startswith("fitfit_jax.") or not _source_digest():
+    if not name.startswith("fitfit_jax.") or not (source := _source_digest()):
         return None
     description = io.BytesIO()
     pickler = _VersionedPickler(description)
     pickler.fast = True  # equal values then give equal bytes
     try:
-        pickler.dump((name, details, repr(settings), jax.__version__, _source_digest()))
+        pickler.dump((name, details, repr(settings), source))
     except (pickle.PicklingError, TypeError, AttributeError):
         return None
     return Path(folder, f"{hashlib.sha256(description.getvalue()).hexdigest()}-trace")
@@ -86,13 +88,20 @@ class _VersionedPickler(pickle.Pickler):
         return NotImplemented
 
 
-@functools.cache
 def _source_digest() -> str | None:
-    """None if the files have changed since they were imported, as in an upgrade."""
+    """With the versions of what we trace. None if a file has changed since the import."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
     if not files or any(file.stat().st_mtime > _IMPORTED_AT for file in files):
         return None
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    return _digest(*files)
+
+
+@functools.cache
+def _digest(*files: Path) -> str:
+    versions = [
+        found.version for name in _TRACED for found in importlib.metadata.distributions(name=name)
+    ]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest() + str(versions)
 
 
 def _stored(file: Path, make: Callable[[], bytes]) -> bytes:

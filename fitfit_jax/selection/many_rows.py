@@ -9,6 +9,7 @@ import numpy as np
 from fitfit_jax.data.response import Response
 from fitfit_jax.likelihoods.flexible.errors import FlexibleErrors
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
+from fitfit_jax.likelihoods.own import is_own
 from fitfit_jax.likelihoods.wild import suspects
 from fitfit_jax.losses import as_loss, on_linear_scale
 from fitfit_jax.models.bart.posterior import BartPosterior
@@ -27,7 +28,8 @@ _STEP = 0.01  # of the differences that stand for derivatives, in standard devia
 def samples(stage: Any, training: Training, seed: int) -> Iterator[np.ndarray]:
     """Ever more of the rows, but never half. None, if the stage wants all."""
     rows, limit = np.flatnonzero(training.weights), getattr(stage, "sample_above", None)
-    if limit is None or len(rows) <= limit:
+    # A user's own likelihood may hold a value for each row.
+    if limit is None or len(rows) <= limit or is_own(stage.likelihood):
         return
     clusters, size = training.design.shared_effects, FIRST_SAMPLE
     least = _LEAST_OF_A_CLUSTER * clusters.count(rows) if clusters else 0
@@ -77,7 +79,10 @@ def with_all_wild_rows(
         return result
     wild = sample[posterior.errors.wild()]
     if isinstance(posterior.errors, FlexibleErrors):
-        y, weights = training.response.values, training.weights
+        y, weights = training.response.values, _least_weights(training)
+        if posterior.clusters and training.design.clusters:
+            # With no intercept for its cluster, a row cannot be judged.
+            others = others[training.design.clusters.codes[others] < len(posterior.clusters.labels)]
         fit = result.surrogate.predict(training.design.subset(result.selected))
         sizes = (abs(y - fit) * weights**0.5)[others]
         far = np.argsort(-sizes)[
@@ -94,13 +99,19 @@ def with_all_wild_rows(
     return replace(result, posterior=replace(posterior, errors=errors))
 
 
+def _least_weights(training: Training) -> np.ndarray:
+    """The fit may have evened out weights that count duplicates."""
+    weights = training.weights
+    return np.minimum(weights, weights[weights > 0].mean()) if training.is_merged else weights
+
+
 def _gains_left(result: Selection, training: Training, rows: np.ndarray) -> np.ndarray:
     """For each variable, what a step function of it would add, as a share of the selection's gain.
 
     Each step is one of Newton's on the held-out loss, less what it would gain by chance.
     """
     kind, design = OUTCOMES[result.outcome], training.design.take(rows)
-    response, weights = training.response.take(rows), training.weights[rows]
+    response, weights = training.response.take(rows), _least_weights(training)[rows]
     if kind.has_scale:
         weights = weights * ~suspects(design, response.values, weights > 0)
     weights, f = response.in_population(weights), result.surrogate.predict(design)

@@ -23,6 +23,7 @@ from fitfit_jax.data.table import row_labels
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.losses import LossLike, as_loss
 from fitfit_jax.models.bart.posterior import BartPosterior
+from fitfit_jax.models.bart.soft import SoftBart
 from fitfit_jax.models.predictions import check_exposure_given
 from fitfit_jax.models.stage import as_first_stage, as_posterior
 from fitfit_jax.models.training import Training, read_table
@@ -169,6 +170,9 @@ def select(
         measure = as_loss(loss, response.outcome)
         unseen = _encode_held_out(held_out, design, response.outcome, response.classes, exposure)
         check: Any = unseen.signal if unseen and check_signal else bool(check_signal)
+        if isinstance(stage, SoftBart) and not (at is None and at_weights is None):
+            # The rows that would judge a sample may be few where predictions matter.
+            stage = replace(stage, sample_above=None)
         training = Training.of(design, response, row_weights, stage)
         result, spare = analyse(stage, training, plan, measure, rule, check)
         is_open = outcome is None and loss is None and tolerance is None and unseen is None

@@ -122,9 +122,10 @@ def checks(result: "Selection") -> Iterator[str]:
         yield f"Signal: {result.signal}."
     if result.rows_fitted:
         yield (
-            "The full model was fitted to a random {:,} of the {:,} rows, as the others show no "
-            "variable that it has missed. The intervals are those of that sample. To fit every "
-            "row, pass model=SoftBart.for_selection(sample_above=None), or --hard-trees."
+            "The full model was fitted to a random {:,} of the {:,} rows. In the others, no one "
+            "variable would add twice the tolerance that `select` was run with. The intervals are "
+            "those of the sample. To fit every row, pass "
+            "model=SoftBart.for_selection(sample_above=None), or --hard-trees."
         ).format(*result.rows_fitted)
     plan = result.path.plan
     if len(plan.rows) < plan.num_offered:

@@ -91,3 +91,14 @@ def test_a_rare_flag_that_the_sample_misses_is_found_in_the_other_rows():
     result = ff.select(X, y + 12 * X["flag"], model=MODEL, surrogate=ff.Linear())
     assert result.rows_fitted is None
     assert set(result.selected) == {*truth, "flag"}
+
+
+@pytest.mark.slow
+def test_rows_that_repeat_a_setting_of_x_can_be_sampled():
+    X, _, f, truth = ff.simulate.linear(40, 4, coefficients=(2.0, -1.5))
+    rows = np.arange(4000) % 40
+    y = f[rows] + np.random.default_rng(0).standard_t(4, len(rows))
+    result = ff.select(X.iloc[rows].reset_index(drop=True), y, model=MODEL, surrogate=ff.Linear())
+    assert result.posterior.clusters is not None
+    assert result.rows_fitted == (500, 4000)
+    assert set(result.selected) == set(truth)

@@ -1,5 +1,6 @@
 import threading
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,9 +17,9 @@ def batches(monkeypatch):
     """How many threads each batched call serves."""
     sizes, answer = [], lockstep.Lockstep._answer
 
-    def counted(self, kind, calls):
+    def counted(self, kind, calls, width):
         sizes.append(len(calls))
-        answer(self, kind, calls)
+        answer(self, kind, calls, width)
 
     monkeypatch.setattr(lockstep.Lockstep, "_answer", counted)
     monkeypatch.setattr("fitfit_jax.studies.replicates.num_workers", lambda wide: 1)
@@ -52,6 +53,21 @@ def test_one_failure_ends_the_batch_with_its_own_error(fails, as_on_an_accelerat
 
     with as_on_an_accelerator(), pytest.raises(ZeroDivisionError):
         ff.map_replicates(work, range(6))
+
+
+def test_keys_are_batched_and_large_arguments_go_a_few_at_a_time(
+    as_on_an_accelerator, batches, monkeypatch
+):
+    draw = compiled(lambda key, x: jax.random.uniform(key) + x.sum())
+
+    def work(seed):
+        return float(draw(jax.random.key(seed), np.zeros(100, np.float32)))
+
+    monkeypatch.setattr(lockstep, "_MOST_BYTES", 1000)
+    expected = [work(seed) for seed in range(5)]
+    with as_on_an_accelerator():
+        assert ff.map_replicates(work, range(5)) == expected
+    assert batches == [2, 2, 1]
 
 
 def test_a_lock_around_a_fit_is_no_deadlock(as_on_an_accelerator, monkeypatch):

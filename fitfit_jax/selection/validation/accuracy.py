@@ -26,15 +26,17 @@ from fitfit_jax.selection.trial import MODELS
 _NUM_FOLDS = 4
 _MOST_ROWS, _MOST_SCORED = 20_000, 4_000
 _FEW_CHAINS, _FEW_DRAWS = 2, 250
+_NO_WILD_ROWS = " Wild rows were not scored."
 
 
 @dataclass(frozen=True, eq=False)
 class Unseen:
-    """Rows that were held out."""
+    """Rows that were held out.{self.note}"""
 
     points: Design
     response: Response
     weights: np.ndarray
+    note: str = ""
 
     @classmethod
     def among(cls, training: Training, spare: np.ndarray, result: Selection) -> "Unseen | None":
@@ -43,7 +45,9 @@ class Unseen:
             return None
         tame = np.setdiff1d(spare, _wild_rows(result))
         rows = training.take(np.random.default_rng(0).permutation(tame)[:_MOST_SCORED])
-        return cls(rows.design, rows.response, rows.weights)
+        return cls(
+            rows.design, rows.response, rows.weights, _NO_WILD_ROWS * (len(tame) < len(spare))
+        )
 
     def signal(self, posterior: Posterior) -> SignalCheck:
         return check_fitted_signal(posterior, self.points, self.response)
@@ -53,7 +57,8 @@ class Unseen:
             return None
         part = _scored(result, result.position, self.points, self.response, self.weights)
         return _table(
-            [part], f"These are scores on the {len(self.points):,} rows that were held out."
+            [part],
+            f"These are scores on the {len(self.points):,} rows that were held out.{self.note}",
         )
 
 
@@ -106,7 +111,7 @@ class Folds:
         )
         note += " Rows that belong together stayed together." * (units < len(rows))
         note += f" {len(rows):,} of the rows were used." * bool(len(rows) < num_rows)
-        note += " Wild rows were not scored." * bool(is_wild.any())
+        note += _NO_WILD_ROWS * bool(is_wild.any())
         return _table(list(filter(None, parts)), note) if any(parts) else None
 
 
