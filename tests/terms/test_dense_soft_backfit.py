@@ -9,6 +9,7 @@ import pytest
 import fitfit_jax as ff
 from fitfit_jax.data.response import encode_data
 from fitfit_jax.models.bart.problem import Problem
+from fitfit_jax.runtime.bitsets import from_row_values
 from fitfit_jax.terms.forest.soft import backfit
 from tests.terms.test_dense_backfit import table
 
@@ -44,6 +45,7 @@ def test_both_backfits_make_the_same_draws(least_seats, as_on_an_accelerator, mo
         # Trees overlap, so one rounding of the weights moves a coefficient by 1 % of its prior sd.
         prior_sd = state.terms[-1].leaf_variance ** 0.5
         np.testing.assert_allclose(theirs.value, own.value, atol=0.05 * prior_sd)
-        np.testing.assert_allclose(other.residual, state.residual, atol=1e-3)
+        without_padding = (from_row_values(each.residual)[:600] for each in (other, state))
+        np.testing.assert_allclose(*without_padding, atol=1e-3)
     assert disagreements <= 1  # rounding may tip a decision that is all but tied
     assert 2 * (own.split.node > 0).sum() > 64  # more than the fewest seats
