@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fitfit_jax.abc.adaptation import MEMORY, ROUND
+from fitfit_jax.abc.adaptation import ROUND
 from fitfit_jax.abc.copies import candidates
 from fitfit_jax.abc.inclusion import InclusionResult, Tally, shares
 from fitfit_jax.abc.rounds import simulate
@@ -98,9 +98,6 @@ class AbcResult(InclusionResult):
         if self.recipe.adaptive and len(used) >= LEAST_DRAWS:
             # Forests take after their parents, so in the order of their making they are a chain.
             error = np.maximum(error, chain_errors(used[None, self.accepted.argsort()]))
-        if self.recipe.adaptive:
-            # By the rule of succession: one lineage may hold, or lack, a variable in every forest.
-            error = np.maximum(error, 1 / (self.num_simulations / MEMORY + 2))
         return Tally.of_draws(used, subset, error)
 
     @functools.cached_property
