@@ -32,7 +32,7 @@ def unequal_variance() -> Row:
     from stochtree import BARTModel
 
     X, _, f, _ = ff.simulate.friedman(1000, 20)
-    X = X.to_numpy()
+    X = np.array(X, order="C")
     y = f + np.exp(2 * X[:, 5] - 1) * np.random.default_rng(1).standard_normal(len(f))
     model = BARTModel()
     run = {"num_gfr": 0, "num_burnin": 1000, "num_mcmc": 1000}

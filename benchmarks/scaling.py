@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,8 @@ def growth(work: str, small: tuple, large: tuple, must: float, goal: float) -> R
     times, found = [], []
     for X, y in (small, large):
         brief = ff.SoftBart.for_selection(num_warmup=100, num_draws=10, num_chains=1)
-        ff.select(X[:5000], y[:5000], model=brief, max_size=1)
+        with warnings.catch_warnings(action="ignore"):
+            ff.select(X[:5000], y[:5000], model=brief, max_size=1)
         times.append(seconds(lambda X=X, y=y: found.append(ff.select(X, y).selected)))
     note = "Selected " + " and ".join(f"({', '.join(sorted(names))})" for names in found)
     return Row(work, times[1], {"the smaller": times[0]}, must, goal, note, is_growth=True)
