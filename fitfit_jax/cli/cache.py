@@ -44,10 +44,8 @@ def repairs_cache(warning: str) -> bool:
 
 def _trim(folder: Path) -> None:
     """Keep the entries that were used last. JAX's own bound acts only when it writes one."""
-    entries, total = (
-        {entry: entry.stat() for entry in [*folder.glob("*-cache"), *folder.glob("*-trace")]},
-        0,
-    )
+    files = [*folder.glob("*-cache"), *folder.glob("*-trace")]
+    entries, total = {entry: entry.stat() for entry in files}, 0
     for entry in sorted(entries, key=lambda each: -entries[each].st_atime):
         if (total := total + entries[entry].st_size) > MAX_BYTES:
             entry.unlink(missing_ok=True)

@@ -29,13 +29,13 @@ def remembering(function: Callable[..., Any]) -> Callable[..., Any]:
     """For `jax.jit` on the CPU: `function`, read from the folder of JAX's cache if there is one."""
 
     @functools.wraps(function)
-    def replay(*args: Any, **kwargs: Any) -> Any:
-        leaves, structure = jax.tree.flatten((args, kwargs))
+    def replay(*args: Any) -> Any:
+        leaves, structure = jax.tree.flatten(args)
         arrays = [leaf for leaf in leaves if _is_array(leaf)]
         shapes = [repr(jax.typeof(leaf)) if _is_array(leaf) else leaf for leaf in leaves]
         file = _file_for(function, structure, shapes)
         if file is None:
-            return function(*args, **kwargs)
+            return function(*args)
 
         def trace() -> bytes:
             results: list[Any] = []
@@ -45,7 +45,7 @@ def remembering(function: Callable[..., Any]) -> Callable[..., Any]:
                 own = jax.tree.unflatten(
                     structure, [next(fresh) if _is_array(x) else x for x in leaves]
                 )
-                results.extend(jax.tree.flatten(function(*own[0], **own[1])))
+                results.extend(jax.tree.flatten(function(*own)))
                 return results[0]
 
             program = jax.export.export(jax.jit(flat), platforms=["cpu"])(*arrays)

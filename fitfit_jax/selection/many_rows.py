@@ -19,7 +19,7 @@ from fitfit_jax.selection.result import Selection
 
 FIRST_SAMPLE, GROWTH = 5_000, 8
 _LEAST_OF_A_CLASS, _LEAST_OF_A_CLUSTER = 50, 10
-_MOST_BLUR = 0.25  # of the best subset's loss over a constant's. More could hide an interaction.
+_MOST_BLUR = 0.25  # of the full fit's loss over a constant's. More could hide an interaction.
 _MARGIN = 2  # tolerances. Under one, the answer would turn on what no number of rows can settle.
 _MOST_CHECKED, _MOST_WILD = 200_000, 20_000
 _STEP = 0.01  # of the differences that stand for derivatives, in standard deviations of f

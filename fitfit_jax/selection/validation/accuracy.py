@@ -31,7 +31,7 @@ _NO_WILD_ROWS = " Wild rows were not scored."
 
 @dataclass(frozen=True, eq=False)
 class Unseen:
-    """Rows that were held out.{self.note}"""
+    """Rows that were held out."""
 
     points: Design
     response: Response
