@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fitfit_jax as ff
 from fitfit_jax.data.encoder import encode
 from fitfit_jax.losses import as_loss
-from fitfit_jax.selection.search.companions import draw_near
+from fitfit_jax.selection.search.companions import can_stand_in, draw_near
 from fitfit_jax.selection.search.cross_fitting import CrossFitter
 from fitfit_jax.selection.search.sample import Sample
 from fitfit_jax.selection.search.splits import split_points
@@ -58,11 +58,56 @@ def test_companions_keep_levels_gaps_distributions_and_correlations(seed, correl
 
 def test_a_companion_is_held_out_with_its_parent(friedman):
     posterior, X = friedman
-    design, target, (*folds, _), _ = split_points(sample_of(posterior, X), True, 2048, 0, posterior)
-    assert_allclose(target, posterior.predict(design), atol=0.1 * target.std())
+    splits = split_points(sample_of(posterior, X), True, 2048, 0, posterior)
+    assert_allclose(splits.target, posterior.predict(splits.design), atol=0.1 * splits.target.std())
     parent = draw_near(encode(X), 2048 - 150, np.random.default_rng(0))[1]
-    for weights, scored in folds:
+    assert len(splits.accompanied) == 4
+    for weights, scored, _ in splits.accompanied[:-1]:
         assert_array_equal(weights == 0, np.isin(np.append(np.arange(150), parent), scored))
+
+
+def test_companions_that_stand_in_leave_out_every_point(friedman):
+    posterior, X = friedman[0], ff.simulate.friedman(250, 6)[0]
+    (split,) = split_points(sample_of(posterior, X), True, 2048, 0, posterior).accompanied
+    assert_array_equal(np.flatnonzero(split.weights == 0), split.scored)
+    assert_array_equal(split.scored, np.arange(len(X)))
+
+
+@pytest.mark.parametrize(
+    ("other", "heavy", "count", "expected"),
+    [
+        (np.arange(200) % 3, 1, 600, True),
+        (np.arange(200) % 3, 1, 599, False),
+        (np.arange(200) % 5, 1, 600, False),
+        (np.arange(200) < 3, 1, 600, False),
+        (np.append(np.nan, np.arange(199)), 1, 600, False),
+        (np.arange(200), 50, 600, False),
+    ],
+    ids=["common levels", "few companions", "small levels", "rare level", "rare gap", "heavy row"],
+)
+def test_companions_stand_in_only_where_none_gives_a_parent_away(other, heavy, count, expected):
+    points = encode(pd.DataFrame({"x": np.arange(200.0), "other": other}))
+    assert can_stand_in(points, np.append(heavy, np.ones(199)), count) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("num_points", [51, 201])
+def test_companions_do_not_flatter_a_subset(num_points):
+    """Against the best function of the subset, which no surrogate can beat at unseen points."""
+    rng, subset = np.random.default_rng(0), ("x1", "x3", "x4")
+    X, y, *_ = ff.simulate.linear(1000, 6, coefficients=(2.0, 2.0))
+    posterior, stated, least = ff.fit_soft_bart(X, y, **RUN), 0.0, 0.0
+    for seed in range(1, 41):
+        points = ff.simulate.linear(num_points, 6, coefficients=(2.0, 2.0), seed=seed)[0]
+        sample = sample_of(posterior, points)
+        fitter = CrossFitter(
+            sample, ff.SoftTrees(), as_loss("rmse", "continuous"), "held_out", 0, posterior
+        )
+        shuffled = [points.assign(x2=rng.choice(X.x2, num_points)) for _ in range(100)]
+        best = posterior.predict(pd.concat(shuffled)).reshape(100, -1).mean(axis=0)
+        stated += np.mean((fitter.cross_fit([subset])[0] - sample.target) ** 2)
+        least += np.mean((best - sample.target) ** 2)
+    assert 0.95 < stated / least < 1.1
 
 
 def test_companions_halve_the_error_of_a_surrogate_of_few_points(friedman):

@@ -13,6 +13,7 @@ from fitfit_jax.data.ranks import normal_scores
 from fitfit_jax.models.bart.posterior import BartPosterior
 
 _FEW_VALUES = 10  # a number with no more is held, as a factor is
+_LEAST_POINTS, _LEAST_IN_A_LEVEL = 200, 50  # effective numbers, after weights
 _ENOUGH_DRAWS = 200
 _MOST_CELLS = 1 << 23
 
@@ -40,6 +41,21 @@ def companions_of(
     return Companions(values, target, parents[parent])
 
 
+def can_stand_in(points: Design, weights: np.ndarray, count: int) -> bool:
+    """Whether `count` companions can by themselves train a surrogate that all the points score.
+
+    They must far outnumber the points, which are then not missed, and must not give a parent away.
+    They keep the points' chance correlations and the means of their levels and gaps, and each of
+    these explains by luck one part of the error in as many as it has points.
+    """
+    if count < 3 * len(points) or weights.sum() ** 2 < _LEAST_POINTS * (weights @ weights):
+        return False
+    gaps = np.isnan(points.values).T
+    levels = [points.values[:, j] == seen[:, None] for j, seen in _held_levels(points).items()]
+    groups = np.vstack([gaps, ~gaps, *levels])
+    return bool(np.all((groups @ weights) ** 2 >= _LEAST_IN_A_LEVEL * (groups @ weights**2)))
+
+
 def draw_near(
     points: Design, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray] | None:
@@ -50,15 +66,13 @@ def draw_near(
     covariance. That keeps each variable's distribution, and their rank correlations.
     """
     ordered = [np.sort(column[~np.isnan(column)]) for column in points.values.T]
-    distinct = [np.unique(column) for column in ordered]
-    pairs = zip(points.encoder.variables, distinct, strict=True)
-    moves = np.array([not v.is_factor and len(seen) > _FEW_VALUES for v, seen in pairs])
-    moving, held = np.flatnonzero(moves), np.flatnonzero(~moves)
-    if not len(moving) or sum(len(distinct[j]) - 1 for j in held) > len(points) / 2:
+    held = _held_levels(points)
+    moving = [j for j in range(len(ordered)) if j not in held]
+    if not moving or sum(len(seen) - 1 for seen in held.values()) > len(points) / 2:
         return None
     scores = np.column_stack([_scores(points.values[:, j]) for j in moving])
     levels = np.column_stack(
-        [np.ones(len(points)), *(points.values[:, [j]] == distinct[j] for j in held)]
+        [np.ones(len(points)), *(points.values[:, [j]] == seen for j, seen in held.items())]
     )
     centres = levels @ np.linalg.lstsq(levels, scores)[0]
     own = scores - centres
@@ -72,6 +86,13 @@ def draw_near(
         moved = ordered[j][np.searchsorted((steps[:-1] + steps[1:]) / 2, score)]
         values[:, j] = np.where(np.isnan(values[:, j]), np.nan, moved)
     return values, parent
+
+
+def _held_levels(points: Design) -> dict[int, np.ndarray]:
+    """By position, the values of each variable in which a companion is the same as its parent."""
+    distinct = (np.unique(column[~np.isnan(column)]) for column in points.values.T)
+    pairs = enumerate(zip(points.encoder.variables, distinct, strict=True))
+    return {j: seen for j, (v, seen) in pairs if v.is_factor or len(seen) <= _FEW_VALUES}
 
 
 def _scores(values: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -24,7 +24,7 @@ from fitfit_jax.selection.search.fitted import (
     predict_each,
 )
 from fitfit_jax.selection.search.sample import Sample
-from fitfit_jax.selection.search.splits import split_points
+from fitfit_jax.selection.search.splits import Split, scored_once, split_points
 from fitfit_jax.selection.search.subset_columns import SubsetColumns
 from fitfit_jax.surrogates.protocol import Surrogate
 
@@ -35,12 +35,6 @@ _LEAST_ROWS = 2_048  # for a family with a quick fit: companions fill what the p
 _WORTH_BATCHING = 1_000
 _BATCH_SIZE = 64
 _SUBSETS_IN_MEMORY = 1_024
-
-
-class _Fit(NamedTuple):
-    subset: Names
-    split: int
-    is_accompanied: bool
 
 
 class CrossFitter:
@@ -69,23 +63,14 @@ class CrossFitter:
             num_rows = max(padded_size(num_points, least=1024, steps_per_doubling=4), _LEAST_ROWS)
         else:
             num_rows, fit = padded_size(num_points, least=128, steps_per_doubling=4), None
-        design, target, splits, self._has_companions = split_points(
+        design, target, self._alone, self._accompanied = split_points(
             sample, scoring == "held_out", num_rows, seed, fit
         )
         scale: Any = getattr(family, "scale", "rank")
         self._columns = SubsetColumns(design, scale, num_rows, sample.level_scores)
         self._has_short_fits = is_traceable(family) and num_rows <= 1024
         self._target = padded(target - self._offset, num_rows, *target.shape[1:])
-        self._weights = [
-            [
-                padded(own[:num_points] if self._has_companions else own, num_rows),
-                padded(own, num_rows),
-            ]
-            for own, _ in splits
-        ]
-        self._points = [scored for _, scored in splits]
-        self._scored = range(max(len(splits) - 1, 1))
-        self._seeds = [np.uint32(child_seed(seed, split)) for split in range(len(splits))]
+        self._seeds = [np.uint32(child_seed(seed, split.number)) for split in self._alone]
         self._is_accompanied: dict[frozenset[str], bool] = {}
 
     def rank(
@@ -95,15 +80,18 @@ class CrossFitter:
         advance: Callable[[float], Any] = lambda count: None,
     ) -> list[float]:
         """Each subset's loss. A family with a quick fit is ranked on fewer folds."""
-        splits = self._scored
+        count = None
         if has_quick_fit(self.family):
-            splits = splits[: math.ceil(_POINTS_TO_RANK / len(self._points[0]))]
+            count = math.ceil(_POINTS_TO_RANK / len(self._alone[0].scored))
+        folds, first = (
+            scored_once(way)[:count] for way in (self._alone, self._accompanied or self._alone)
+        )
         losses: list[float] = []
         for wave in in_pieces(subsets, _SUBSETS_IN_MEMORY):
-            values = self._values(wave, splits, self._has_companions, quick, advance)
-            found = self._losses(values, splits)
-            if self._has_companions:
-                alone = self._losses_alone(wave, splits, quick, self._losses(values, splits[:1]))
+            values = self._values(wave, first, quick, advance)
+            found = self._losses(values, folds)
+            if self._accompanied:
+                alone = self._losses_alone(wave, folds, quick, self._losses(values, folds[:1]))
                 self._is_accompanied |= zip(map(frozenset, wave), found <= alone, strict=True)
                 found = np.minimum(found, alone)
             losses += map(self._checked, found.tolist(), wave)
@@ -114,11 +102,11 @@ class CrossFitter:
 
         Subsets that are `like` another learn with companions if it does, and need no ranking.
         """
-        return self._fit_each(subsets, self._scored, like)[0]
+        return self._fit_each(subsets, like, keeps=False)[0]
 
     def finish(self, subsets: Sequence[Names]) -> tuple[np.ndarray, list[FittedSurrogate]]:
-        """`cross_fit`, and each subset's surrogate fitted to every point."""
-        fits, parameters = self._fit_each(subsets, range(len(self._points)))
+        """`cross_fit`, and the surrogate that is kept for each subset."""
+        fits, parameters = self._fit_each(subsets, None, keeps=True)
         surrogates = [
             FittedSurrogate(
                 self.family,
@@ -134,90 +122,95 @@ class CrossFitter:
         return fits, surrogates
 
     def _losses_alone(
-        self, subsets: Sequence[Names], splits: range, quick: bool, to_beat: np.ndarray
+        self, subsets: Sequence[Names], folds: Sequence[Split], quick: bool, to_beat: np.ndarray
     ) -> np.ndarray:
-        """With no companions. Infinite for a subset that does not gain by it in the first split."""
-        first = self._values(subsets, splits[:1], False, quick)
-        hopeful = np.flatnonzero(self._losses(first, splits[:1]) < to_beat)
-        losses, values = np.full(len(subsets), np.inf), first[hopeful]
+        """With no companions. Infinite for a subset that does not gain by it in the first fold."""
+        first = self._values(subsets, folds[:1], quick)
+        hopeful = np.flatnonzero(self._losses(first, folds[:1]) < to_beat)
+        losses = np.full(len(subsets), np.inf)
         if len(hopeful):
-            if rest := splits[1:]:
-                chosen = [subsets[i] for i in hopeful.tolist()]
-                values = np.hstack([values, self._values(chosen, rest, False, quick)])
-            losses[hopeful] = self._losses(values, splits)
+            rest = self._values([subsets[i] for i in hopeful.tolist()], folds[1:], quick)
+            losses[hopeful] = self._losses(first[hopeful] + rest, folds)
         return losses
 
     def _values(
         self,
         subsets: Sequence[Names],
-        splits: range,
-        is_accompanied: bool,
+        splits: Sequence[Split],
         quick: bool,
         advance: Callable[[float], Any] = lambda count: None,
     ) -> np.ndarray:
-        """Subsets x the points of these splits, split after split."""
+        """Subsets x points, with zeros at the points that these splits do not score."""
         is_batched = self._has_short_fits and len(subsets) >= _WORTH_BATCHING and all(subsets)
+        size = _BATCH_SIZE if is_batched else 1
 
-        def fit(task: tuple[Sequence[Names], int]) -> np.ndarray:
-            batch, split = task
+        def fit(task: tuple[int, Split]) -> np.ndarray:
+            start, split = task
             if is_batched:
-                return self._fit_batch(batch, split)
-            return self._fit(_Fit(batch[0], split, is_accompanied), quick)[1][None]
+                return self._fit_batch(subsets[start : start + size], split)
+            return self._fit(subsets[start], split, quick)[1][None]
 
-        tasks = itertools.product(in_pieces(subsets, _BATCH_SIZE if is_batched else 1), splits)
+        tasks = list(itertools.product(range(0, len(subsets), size), splits))
         parts = spread(fit, tasks, on_result=lambda part: advance(len(part) / len(splits)))
-        return np.concatenate([np.hstack(row) for row in in_pieces(parts, len(splits))])
+        values = np.zeros((len(subsets), *self.sample.target.shape))
+        for (start, split), part in zip(tasks, parts, strict=True):
+            values[start : start + size, split.scored] = part
+        return values
 
-    def _losses(self, values: np.ndarray, splits: range) -> np.ndarray:
-        """Over the points of these splits, with which `values` start."""
-        rows = np.concatenate([self._points[split] for split in splits])
+    def _losses(self, values: np.ndarray, splits: Sequence[Split]) -> np.ndarray:
+        """Over the points of these splits."""
+        rows = np.concatenate([split.scored for split in splits])
         target, shares = self.sample.target[rows], self.sample.shares[rows]
-        return np.asarray(self.loss.distance(target, values[:, : len(rows)], shares / shares.sum()))
+        return np.asarray(self.loss.distance(target, values[:, rows], shares / shares.sum()))
 
     def _fit_each(
-        self, subsets: Sequence[Names], splits: range, like: Names | None = None
+        self, subsets: Sequence[Names], like: Names | None, *, keeps: bool
     ) -> tuple[np.ndarray, dict]:
-        """The scored splits' values, and the last split's parameters by subset."""
+        """Each point's value and, if it `keeps` them, the last split's parameters by subset."""
         guides = [like or subset for subset in subsets]
-        if self._has_companions:
+        if self._accompanied:
             self.rank(
                 [s for s in dict.fromkeys(guides) if frozenset(s) not in self._is_accompanied]
             )
-        ways = [self._is_accompanied.get(frozenset(guide), False) for guide in guides]
-        tasks = list(itertools.product(range(len(subsets)), splits))
-        results = spread(self._fit, [_Fit(subsets[i], split, ways[i]) for i, split in tasks])
+        ways = [
+            self._accompanied if self._is_accompanied.get(frozenset(guide)) else self._alone
+            for guide in guides
+        ]
+        tasks = [
+            (index, split)
+            for index, way in enumerate(ways)
+            for split in (way if keeps else scored_once(way))
+        ]
+        results = spread(lambda task: self._fit(subsets[task[0]], task[1]), tasks)
         fits, last = np.empty((len(subsets), *self.sample.target.shape)), {}
         for (index, split), (parameters, values) in zip(tasks, results, strict=True):
             self._checked(values.sum(), subsets[index])
             last[subsets[index]] = parameters
-            if split in self._scored:
-                fits[index, self._points[split]] = values
+            if split.number < len(scored_once(ways[index])):
+                fits[index, split.scored] = values
         return fits, last
 
-    def _fit(self, task: _Fit, quick: bool = False) -> tuple[Any, np.ndarray]:
-        rows = self._points[task.split]
-        if not task.subset:
-            return None, np.full(self.sample.target[rows].shape, self.constant)
+    def _fit(self, subset: Names, split: Split, quick: bool = False) -> tuple[Any, np.ndarray]:
+        if not subset:
+            return None, np.full(self.sample.target[split.scored].shape, self.constant)
+        arrays = self._columns.arrays(subset)
         parameters, values = fit_and_predict(
-            self.family,
-            self.loss,
-            self._seeds[task.split],
-            np.float32(self._offset),
-            *self._columns.arrays(task.subset),
-            self._target,
-            self._weights[task.split][int(task.is_accompanied)],
-            np.bool_(quick),
+            self.family, self.loss, *arrays, *self._shared(split), np.bool_(quick)
         )
-        values = np.asarray(values)[rows]
+        values = np.asarray(values)[split.scored]
         return parameters, in_outcome_units(values, self._offset, self.sample.outcome)
 
-    def _fit_batch(self, subsets: Sequence[Names], split: int) -> np.ndarray:
+    def _fit_batch(self, subsets: Sequence[Names], split: Split) -> np.ndarray:
         """Many fits in one call. Handing each to JAX by itself would take as long as the fit."""
-        weights, rows = self._weights[split][0], self._points[split]
-        columns, masks = self._columns.stack(subsets, _BATCH_SIZE)
-        shared = self._seeds[split], np.float32(self._offset), self._target, weights
-        values = np.asarray(predict_each(self.family, self.loss, columns, masks, *shared))
-        return in_outcome_units(values[: len(subsets), rows], self._offset, self.sample.outcome)
+        arrays = self._columns.stack(subsets, _BATCH_SIZE)
+        values = np.asarray(predict_each(self.family, self.loss, *arrays, *self._shared(split)))
+        values = values[: len(subsets), split.scored]
+        return in_outcome_units(values, self._offset, self.sample.outcome)
+
+    def _shared(self, split: Split) -> tuple[Any, ...]:
+        """The seed, offset, target and weights, which are the same for every subset."""
+        weights = padded(split.weights, len(self._target))
+        return self._seeds[split.number], np.float32(self._offset), self._target, weights
 
     def _checked(self, value: Any, subset: Names) -> float:
         if not math.isfinite(value):

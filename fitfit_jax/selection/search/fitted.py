@@ -129,7 +129,7 @@ class FittedSurrogate:
 def fit_and_predict(family: Surrogate, loss: Loss, *arrays: Any) -> tuple[Any, Any]:
     """Fit on the rows of positive weight, and return the parameters and every row's value.
 
-    The arrays are the seed, offset, columns, mask, target, weights and whether to be quick.
+    The arrays are the columns, mask, seed, offset, target, weights and whether to be quick.
     """
     kernel = _compiled_fit_and_predict if is_traceable(family) else _fit_and_predict
     return kernel(family, loss, *arrays)
@@ -152,9 +152,9 @@ def in_outcome_units(values: Any, offset: Any, outcome: Outcome) -> Any:
 
 
 def _fit_and_predict(
-    family: Surrogate, loss: Loss, seed: Any, offset: Any, columns: Any, *data: Any
+    family: Surrogate, loss: Loss, columns: Any, mask: Any, *shared: Any
 ) -> tuple[Any, Any]:
-    mask, target, weights, quick = data
+    seed, offset, target, weights, quick = shared
     options = {"quick": quick} if has_quick_fit(family) else {}
     key = jax.random.key(seed)
 
@@ -165,13 +165,10 @@ def _fit_and_predict(
     return parameters, predict_outputs(family, loss.outcome, parameters, columns)
 
 
-def _predict_each(
-    family: Surrogate, loss: Loss, columns: Any, masks: Any, seed: Any, offset: Any, *data: Any
-) -> Any:
-    """Every row's value under a fit to each of a stack of columns. `data` is target and weights."""
+def _predict_each(family: Surrogate, loss: Loss, columns: Any, masks: Any, *shared: Any) -> Any:
+    """Every row's value under a fit to each of a stack of columns."""
     return jax.lax.map(
-        lambda subset: _fit_and_predict(family, loss, seed, offset, *subset, *data, False)[1],
-        (columns, masks),
+        lambda subset: _fit_and_predict(family, loss, *subset, *shared, False)[1], (columns, masks)
     )
 
 

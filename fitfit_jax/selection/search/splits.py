@@ -1,5 +1,6 @@
 """How the search's points are split, so that no surrogate is scored on copies of its own rows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from fitfit_jax.data.clusters import first_rows, renumbered
 from fitfit_jax.data.design import Design
 from fitfit_jax.data.folds import assign_folds
 from fitfit_jax.data.repeats import copies, is_table_of_cells
-from fitfit_jax.selection.search.companions import companions_of
+from fitfit_jax.selection.search.companions import can_stand_in, companions_of
 from fitfit_jax.selection.search.sample import Sample
 
 _AMPLE_POINTS = 2_000
@@ -18,18 +19,25 @@ _ENOUGH_CLUSTERS = 10
 class Split(NamedTuple):
     weights: np.ndarray  # of each row in training
     scored: np.ndarray  # positions of points
+    number: int = 0
 
 
 class Splits(NamedTuple):
     """The rows that surrogates learn from: the points, and then any companions of theirs.
 
-    The last split trains on all.
+    In each list, the last split trains the surrogate that is kept, and the others are folds.
+    `accompanied` is empty if there are no companions.
     """
 
     design: Design
     target: np.ndarray
-    splits: list[Split]
-    has_companions: bool = False
+    alone: Sequence[Split]
+    accompanied: Sequence[Split] = ()
+
+
+def scored_once(splits: Sequence[Split]) -> Sequence[Split]:
+    """Those that score each point once: the folds, or else the one split."""
+    return splits[:-1] or splits
 
 
 def split_points(sample: Sample, holds_out: bool, num_rows: int, seed: int, fit: object) -> Splits:
@@ -48,17 +56,23 @@ def split_points(sample: Sample, holds_out: bool, num_rows: int, seed: int, fit:
         joined = _joined(groups, renumbered(points.shared_effects.codes))
         groups = joined if joined.max() + 1 >= _ENOUGH_CLUSTERS else groups
 
-    rows, count = every, int(groups.max()) + 1
     more = companions_of(points, np.flatnonzero(weights), fit, num_rows - len(every), seed)
-    if more:
-        points = Design(points.encoder, np.vstack([points.values, more.values]))
-        target, rows = np.concatenate([target, more.target]), np.append(every, more.parent)
-    num_folds = min(
-        3 if more or count >= _AMPLE_POINTS else 5, count
-    )  # two of three are then enough
+    count = int(groups.max()) + 1
+    # With this many rows, two thirds of them are enough.
+    num_folds = min(3 if more or count >= _AMPLE_POINTS else 5, count)
     folds = assign_folds(len(every), num_folds, seed, groups=groups)
-    splits = [Split((weights * (folds != k))[rows], every[folds == k]) for k in range(num_folds)]
-    return Splits(points, target, [*splits, Split(weights[rows], every)], bool(more))
+    alone = [Split(weights * (folds != k), every[folds == k], k) for k in range(num_folds)]
+    alone.append(Split(weights, every, num_folds))
+    if not more:
+        return Splits(points, target, alone)
+
+    if can_stand_in(points, weights, len(more.parent)):
+        accompanied = [Split(np.append(0 * weights, weights[more.parent]), every)]
+    else:
+        rows = np.append(every, more.parent)
+        accompanied = [split._replace(weights=split.weights[rows]) for split in alone]
+    design = Design(points.encoder, np.vstack([points.values, more.values]))
+    return Splits(design, np.concatenate([target, more.target]), alone, accompanied)
 
 
 def _joined(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -63,7 +63,9 @@ class Ensemble(NamedTuple):
         ]
         terms = zip(gates.coefficients.T[..., None], products(values, earlier), strict=True)
         trees = sum(coefficient * product for coefficient, product in terms)
-        return _product(np.ones(num_gates, np.float32), trees) + _product(self.linear, inputs)
+        # XLA's product of matrices is quicker than its sum of rows, or its product with a vector.
+        total = _product(np.ones((2, num_gates), np.float32), trees)[0]
+        return total + _product(self.linear, inputs)
 
 
 def products(first: Array, others: Iterable[Array]) -> list[Array]:
