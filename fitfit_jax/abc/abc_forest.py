@@ -67,12 +67,13 @@ def abc_forest(
         share: Accept this share of the simulations, the best: 0.05 unless `epsilon` is given.
         epsilon: Accept the simulations whose discrepancy is at most this. It implies plain ABC
             unless `adaptive` is True, whose discrepancies are on another scale.
-        threshold: Select the variables whose inclusion probability is at least this.
+        threshold: Select the variables whose inclusion is at least this.
         train_share: The share of the rows that each forest sees: 0.75, or 0.5 in plain ABC. With 0,
             forests come from the prior, which is traditional ABC.
         num_trees: The trees in each forest.
         num_warmup: The sweeps before a forest's last. By default 200, or if more, two for every 5
             variables (in plain ABC, for each), so that the trees have time to try them all.
+            Adaptive ABC lengthens the default to 600 while the signal is faint.
         subset_prior: (a, b), for variables that enter with a probability theta ~ Beta(a, b); or a
             function of a NumPy generator and the number of variables p, which returns p booleans.
         max_split_share: The most that one variable gets of the prior chance that a node splits. It

@@ -12,6 +12,7 @@ import numpy as np
 
 from fitfit_jax.abc.forests import Draws
 from fitfit_jax.abc.near_copies import one_of_each
+from fitfit_jax.abc.settings import Recipe
 from fitfit_jax.abc.simulation import Simulations, Simulator
 from fitfit_jax.likelihoods.outcomes import OUTCOMES
 from fitfit_jax.runtime.batching import in_pieces
@@ -25,6 +26,8 @@ FREE_VARIABLES = 20  # among this many, the prior on trees is enough to hold cha
 SEARCH_COST = 0.5  # of each variable used, for each e-fold of further candidates
 SIGNAL_COST = 1.5  # of using any: in pure noise, some variable is always the luckiest
 SWEEPS_PER_NEWCOMER = 2  # with fewer, the trees have no time to try them all
+SURE_RATE = 0.35  # of use when offered, from which a variable is always offered again
+FAINT_R2, FAINT_WARMUP = 0.5, 600  # a tree finds a weak interaction only by chance
 
 _NUM_REPLICAS = 32  # their mean adds 3 % to the variance of the noise
 _ROWS_AT_ONCE = 1 << 16
@@ -36,6 +39,8 @@ class AdaptiveSimulator(Simulator):
 
     constant_errors: np.ndarray | None = None  # at each row, of a model with no variables
     parents: np.ndarray | tuple[()] = ()  # parents x variables of flags
+    second_chances: np.ndarray | float = 0.0  # a weak variable is often missing from a parent
+    is_faint: bool = False
 
     def rounds(self, indices: range) -> list[range]:
         """Cut at multiples of `ROUND`, so that a run may stop anywhere and go on unchanged."""
@@ -49,13 +54,32 @@ class AdaptiveSimulator(Simulator):
         count = np.clip(self.candidates.sum() // VARIABLES_PER_PARENT, FEWEST_PARENTS, MOST_PARENTS)
         best = np.argsort(earlier.discrepancy[recent], kind="stable")[:count]
         errors = self._fit_constant() if self.constant_errors is None else self.constant_errors
-        return replace(self, parents=earlier.used[recent][best], constant_errors=errors)
+        everywhere = np.flatnonzero(self.rows.used)
+        limit = (1 - FAINT_R2) ** 0.5 * self.rows.distance(errors[everywhere], everywhere)
+        is_faint = end > 0 and earlier.discrepancy[recent].min() > limit
+        used, offered = (flags[recent].sum(axis=0) for flags in (earlier.used, earlier.subset))
+        rates = used / (offered + 2)  # so that one use is not enough
+        return replace(
+            self,
+            parents=earlier.used[recent][best],
+            second_chances=(rates / SURE_RATE) ** 2,
+            constant_errors=errors,
+            is_faint=is_faint,
+        )
+
+    def for_this_round(self) -> Recipe:
+        """With longer chains for a faint signal, unless the caller has set their length."""
+        recipe, length = self.recipe, self.recipe.forest.num_warmup
+        if not self.is_faint or length != recipe.usual_warmup(len(self.candidates)):
+            return recipe
+        return replace(recipe, forest=replace(recipe.forest, num_warmup=max(length, FAINT_WARMUP)))
 
     def pick_subset(self, rng: np.random.Generator) -> np.ndarray:
         """Few newcomers let the trees find an interaction, and many search a wide table."""
         most = max(1, self.recipe.forest.num_warmup / SWEEPS_PER_NEWCOMER)
         chance = most / max(self.candidates.sum(), most) * rng.random() ** 2
-        subset = self.admitted(rng, rng.random(len(self.candidates)) < chance)
+        chances = np.maximum(chance, self.second_chances)
+        subset = self.admitted(rng, rng.random(len(self.candidates)) < chances)
         if len(self.parents):
             parent = self.parents[rng.integers(len(self.parents))]
             subset |= parent if self.groups is None else one_of_each(rng, parent, self.groups)

@@ -85,7 +85,7 @@ class InclusionResult(Displayed):
     @property
     def answer(self) -> str:
         """The result in plain words."""
-        total, rule = len(self.encoder.names), f"an inclusion probability of {self.threshold:g}"
+        total, rule = len(self.encoder.names), f"an inclusion of {self.threshold:g}"
         if not self.selected:
             return f"Nothing is selected: no variable reaches {rule}."
         verb = "reaches" if len(self.selected) == 1 else "reach"

@@ -104,7 +104,7 @@ class AbcResult(InclusionResult):
     def groups(self) -> pd.DataFrame:
         """One row for each group of near-copies, indexed by the member that is used most.
 
-        `inclusion` is the probability that a forest splits on any of its `variables`.
+        `inclusion` is the share of accepted forests that split on any of its `variables`.
         """
         used, names, rows = self.simulations.used[self.accepted], self.encoder.names, {}
         codes = np.zeros(0, int) if self.group_codes is None else self.group_codes
@@ -162,7 +162,7 @@ class AbcResult(InclusionResult):
         return pd.DataFrame(totals / counts[:, None], index, list(self.encoder.names))[::-1]
 
     def plot_paths(self, ax: "Axes | None" = None) -> "Axes":
-        """Each variable's inclusion probability as epsilon shrinks."""
+        """Each variable's inclusion as epsilon shrinks."""
         selected = list(self.table().query("selected")["variable"])
         return plot_inclusion_paths(self.paths(), selected, len(self.accepted), self.threshold, ax)
 
@@ -214,7 +214,7 @@ class AbcResult(InclusionResult):
             )
         elif len(self.accepted) < _FEW_ACCEPTED:
             yield (
-                f"Too few simulations are accepted: {len(self.accepted)}, where the probabilities "
+                f"Too few simulations are accepted: {len(self.accepted)}, where the shares "
                 f"need at least {_FEW_ACCEPTED}. Run more, or accept more."
             )
         else:

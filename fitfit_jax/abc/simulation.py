@@ -62,6 +62,9 @@ class Simulator:
         """The simulator of the round that follows these simulations."""
         return self
 
+    def for_this_round(self) -> Recipe:
+        return self.recipe
+
     def pick_subset(self, rng: np.random.Generator) -> np.ndarray:
         return self.admitted(rng, draw_subset(rng, self.recipe.subset_prior, len(self.candidates)))
 
@@ -78,7 +81,7 @@ class Simulator:
         rows = pack(training, len(self.problem.model.observed.rows))
         padding = [(0, 0), (0, self.problem.num_variables - len(self.candidates))]
         tasks = Tasks(keys, rows, np.pad(subsets, padding))
-        draws = draw_forests(self.problem, tasks, self.width, self.recipe)
+        draws = draw_forests(self.problem, tasks, self.width, self.for_this_round())
         return [jax.tree.map(itemgetter(index), draws) for index in range(len(rngs))]
 
     def score(self, rng: np.random.Generator, draw: Draws, held_out: np.ndarray) -> float:

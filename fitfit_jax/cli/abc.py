@@ -23,7 +23,7 @@ class Simulations:
     num_simulations: Annotated[Count, _abc("How many to run.", "COUNT", min=1)] = None
     share: Annotated[Number, _abc("Accept this share of them, the best.", "SHARE")] = None
     epsilon: Annotated[Number, _abc("Or accept up to this discrepancy.", "NUMBER")] = None
-    threshold: Annotated[Number, _abc("Select from this inclusion probability.", "SHARE")] = None
+    threshold: Annotated[Number, _abc("Select from this inclusion.", "SHARE")] = None
     train_share: Annotated[Number, _abc("The rows that each forest sees.", "SHARE")] = None
     num_trees: Annotated[Count, _abc("Trees in each forest.", "COUNT", min=1)] = None
     num_warmup: Annotated[Count, _abc("Sweeps before each draw.", "COUNT", min=0)] = None
@@ -38,7 +38,7 @@ def abc(
     outputs: Outputs,
     seed: Seed = 0,
 ) -> None:
-    """Select variables with ABC Bayesian forests: an inclusion probability for each."""
+    """Select variables with ABC Bayesian forests: how often the best forests use each."""
     from fitfit_jax.cli.dataset import read_dataset
     from fitfit_jax.cli.output import announce, check_outputs, deliver
 

@@ -1,4 +1,4 @@
-"""Inclusion probabilities, their paths as ABC's epsilon shrinks, and its discrepancies."""
+"""Inclusion, its paths as ABC's epsilon shrinks, and its discrepancies."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +23,7 @@ def plot_inclusion(
     ax = axes_or_new(ax, (7.0, max(2.5, 1.2 + 0.2 * len(shown))))
     positions, inclusion = np.arange(len(shown)), shown["inclusion"].to_numpy()
     ax.barh(positions, inclusion, color=np.where(shown["selected"], "C0", _PALE))
-    reach, label = 2 * shown["mc_error"].to_numpy(), "inclusion probability"
+    reach, label = 2 * shown["mc_error"].to_numpy(), "inclusion"
     if (reach > 0).any():
         ends = np.clip([inclusion - reach, inclusion + reach], 0, 1)
         ax.hlines(positions, *ends, color="0.15", linewidth=1)
@@ -59,7 +59,7 @@ def plot_inclusion_paths(
     ax.axhline(threshold, **_GUIDE)
     if num_accepted:
         ax.axvline(num_accepted, **_GUIDE)
-    ax.set(xscale="log", ylim=(-0.02, 1.02), ylabel="inclusion probability")
+    ax.set(xscale="log", ylim=(-0.02, 1.02), ylabel="inclusion")
     ticks = np.unique(
         abs(np.log(counts / np.geomspace(counts[0], counts[-1], 6)[:, None])).argmin(1)
     )

@@ -21,17 +21,20 @@ def abc_sections(result: AbcResult) -> Iterator[Section]:
         f"Each simulation drew {forest.num_trees} trees, after {forest.num_warmup} sweeps on "
         f"{100 * result.recipe.train_share:g} % of the {result.design.num_rows:,} rows."
     )
-    adapted = "Each round of subsets built on the best forests of the rounds before."
+    adapted = (
+        "Each round of subsets built on the best forests of the rounds before. By default, "
+        "chains run longer than this while the signal is faint."
+    )
     yield Section("Settings", (settings, adapted) if result.recipe.adaptive else (settings,))
 
 
 def _inclusion(result: AbcResult) -> Section:
     cells = result.readable_table().drop(columns="", errors="ignore")
-    caption = "The most probable variables. Those that reach the dashed line are selected."
+    caption = "The most used variables. Those that reach the dashed line are selected."
     num_hidden = len(result.inclusion) - len(cells)
     return Section(
-        "How probable each variable is",
-        (f"The table leaves out the {num_hidden:,} least probable.",) if num_hidden else (),
+        "How often each variable is used",
+        (f"The table leaves out the {num_hidden:,} least used.",) if num_hidden else (),
         (Plot(result.plot, caption),),
         Table(cells, ("variable",), tuple(range(len(result.selected)))),
     )
@@ -45,7 +48,7 @@ def _models(result: AbcResult) -> Section:
     cells = pd.DataFrame(
         {
             "variables used": [names or "none" for names in models["variables"]],
-            "probability": models["probability"].map("{:.2f}".format),
+            "share of forests": models["probability"].map("{:.2f}".format),
         }
     )
     return Section(heading, table=Table(cells, ("variables used",)))

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import fitfit_jax as ff
-from fitfit_jax.abc.adaptation import FEWEST_PARENTS, MEMORY, ROUND
+from fitfit_jax.abc import simulation
+from fitfit_jax.abc.adaptation import FAINT_WARMUP, FEWEST_PARENTS, MEMORY, ROUND
 from fitfit_jax.abc.simulation import Simulations
 
 
@@ -30,6 +31,31 @@ def test_each_subset_holds_all_that_a_recent_good_forest_used(adapted):
         recent = range(index // ROUND * ROUND)[-MEMORY:]
         best = sorted(recent, key=discrepancy.__getitem__)[:FEWEST_PARENTS]
         assert any(subset[index][used[parent]].all() for parent in best)
+
+
+def test_a_variable_that_is_often_used_is_offered_though_no_parent_has_it(adapted):
+    subset, used = np.ones((100, 20), bool), np.zeros((100, 20), bool)
+    used[50:, 10] = used[90:, 11] = True
+    made = Simulations(np.arange(100.0), subset, used)
+    offered = replace(adapted, simulations=made).extend(50).simulations.subset[100:]
+    assert offered[:, 10].all()
+    assert offered[:, 11].mean() < 0.6
+
+
+@pytest.mark.parametrize(
+    ("is_noise", "options", "lengths"),
+    [(False, {}, {200}), (True, {}, {200, FAINT_WARMUP}), (True, {"num_warmup": 30}, {30})],
+)
+def test_only_a_faint_signal_lengthens_the_default_chains(
+    friedman, monkeypatch, is_noise, options, lengths
+):
+    seen, draw = set(), simulation.draw_forests
+    monkeypatch.setattr(
+        simulation, "draw_forests", lambda *args: seen.add(args[3].forest.num_warmup) or draw(*args)
+    )
+    y = np.random.default_rng(0).normal(size=500) if is_noise else friedman.y
+    ff.abc_forest(friedman.X, y, num_simulations=ROUND + 2, **options)
+    assert seen == lengths
 
 
 def test_a_saved_run_goes_on_from_the_middle_of_a_round(friedman, adapted, tmp_path):

@@ -31,7 +31,7 @@ class SoftBart(TreeSum):
     Attributes:
         sparse: Learn how often to split on each variable, by Linero's (2018) Dirichlet prior.
         hard_above: On more rows than this, `select`, `refit` and `validate` fit hard trees instead,
-            as `Bart.for_selection` has them. They are several times as fast, and as good there.
+            as `Bart.for_selection` has them. They are far faster, but state higher losses.
         sample_above: On more rows than this, `select` and `validate` fit a sample of them, and
             enlarge it until the other rows show nothing that it has missed. None fits them all.
 
