@@ -83,12 +83,11 @@ class CrossFitter:
         count = None
         if has_quick_fit(self.family):
             count = math.ceil(_POINTS_TO_RANK / len(self._alone[0].scored))
-        folds, first = (
-            scored_once(way)[:count] for way in (self._alone, self._accompanied or self._alone)
-        )
+        folds = scored_once(self._alone)[:count]
+        usual = scored_once(self._accompanied)[:count] or folds
         losses: list[float] = []
         for wave in in_pieces(subsets, _SUBSETS_IN_MEMORY):
-            values = self._values(wave, first, quick, advance)
+            values = self._values(wave, usual, quick, advance)
             found = self._losses(values, folds)
             if self._accompanied:
                 alone = self._losses_alone(wave, folds, quick, self._losses(values, folds[:1]))

@@ -25,7 +25,7 @@ class SearchPath(Displayed):
     """The best subset found at each size, or at each cost.
 
     `fits` is subsets x points, cross-fitted unless the scoring was in-sample, and `losses` holds
-    their distances from the first stage's fit. `surrogates` were fitted to every point, and
+    their distances from the first stage's fit. `surrogates` are those kept for new rows, and
     `constant` is the surrogate with no variables. `is_cut_off` says that a limit on size ended the
     search while it was still improving.
 
