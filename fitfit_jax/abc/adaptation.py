@@ -54,8 +54,7 @@ class AdaptiveSimulator(Simulator):
         count = np.clip(self.candidates.sum() // VARIABLES_PER_PARENT, FEWEST_PARENTS, MOST_PARENTS)
         best = np.argsort(earlier.discrepancy[recent], kind="stable")[:count]
         errors = self._fit_constant() if self.constant_errors is None else self.constant_errors
-        everywhere = np.flatnonzero(self.rows.used)
-        limit = (1 - FAINT_R2) ** 0.5 * self.rows.distance(errors[everywhere], everywhere)
+        limit = (1 - FAINT_R2) ** 0.5 * self._distance_on_all_rows(errors)
         is_faint = end > 0 and earlier.discrepancy[recent].min() > limit
         used, offered = (flags[recent].sum(axis=0) for flags in (earlier.used, earlier.subset))
         rates = used / (offered + 2)  # so that one use is not enough
@@ -92,11 +91,15 @@ class AdaptiveSimulator(Simulator):
         of the variables enters as a factor.
         """
         assert self.constant_errors is not None
-        distance, everywhere = self.rows.distance, np.flatnonzero(self.rows.used)
+        distance = self.rows.distance
         constant = distance(self.constant_errors[held_out], held_out)
         share = distance(self._errors(draw)[held_out], held_out) / constant if constant else 1.0
         charge = np.exp(self._cost(draw.used.sum()) / len(held_out))
-        return float(share * charge * distance(self.constant_errors[everywhere], everywhere))
+        return float(share * charge * self._distance_on_all_rows(self.constant_errors))
+
+    def _distance_on_all_rows(self, errors: np.ndarray) -> float:
+        rows = np.flatnonzero(self.rows.used)
+        return self.rows.distance(errors[rows], rows)
 
     def _cost(self, num_used: int) -> float:
         """The best of p useless variables gains about log p by chance, on held-out rows too."""
